@@ -1,0 +1,1 @@
+"""The SIMT and Tile vector adds: build, launch, compare."""

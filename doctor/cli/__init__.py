@@ -1,0 +1,58 @@
+"""The command line's entry, and its one error boundary."""
+
+import os
+import signal
+import sys
+
+_NO_HEAD_START = ("--help", "-h", "--machine", "--arch", "--list-profiles")
+
+
+def main() -> None:
+    try:
+        status = _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 0
+    except Exception as error:
+        from cudadoctor.cli.output import report_error
+
+        status = report_error(error)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (OSError, ValueError, AttributeError):
+            continue
+    os._exit(status)  # tearing the interpreter down would only cost time
+
+
+def _stop(number: int, _: object) -> None:
+    for other in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(other, signal.SIG_IGN)  # a second signal must not cut the clean-up short
+    raise SystemExit(128 + number)
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments == ["--version"]:
+        from cudadoctor import __version__
+
+        print(f"cudadoctor {__version__}")
+        return 0
+    if os.name != "posix":
+        print("cudadoctor: on Windows, run cudadoctor inside WSL2", file=sys.stderr)
+        return 2
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _stop)
+    from cudadoctor.pathfinder.runner import Session
+
+    with Session(fork=True) as session:
+        if arguments[:1] == ["check"] and not any(a.startswith(_NO_HEAD_START) for a in arguments):
+            from cudadoctor.entries import SLOWEST
+
+            for name, entry in SLOWEST.items():
+                session.start_early(name, entry)
+        from cudadoctor.cli.app import app
+
+        app(arguments, prog_name="cudadoctor", obj=session)
+    return 0

@@ -1,0 +1,68 @@
+"""`cudadoctor explain`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from cudadoctor.cli import options
+from cudadoctor.cli.options import examples
+from cudadoctor.cli.output import Output
+from cudadoctor.formats.lines import Line, paragraph
+
+app = typer.Typer()
+
+
+def _codes(incomplete: str) -> list[str]:
+    from cudadoctor.registry import explanations
+
+    return [code for code in explanations() if code.startswith(incomplete)]
+
+
+@app.command(
+    context_settings={"ignore_unknown_options": True},  # error text may hold anything
+    epilog=examples(
+        "cudadoctor explain driver.stub-library",
+        "cudadoctor explain 803",
+        "python train.py 2>&1 | cudadoctor explain -",
+    ),
+)
+def explain(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="CODE|ERROR-TEXT|-", help="- reads standard input.", autocompletion=_codes
+        ),
+    ] = None,
+    form: options.Data = None,
+    output: options.OutputFile = None,
+) -> None:
+    """Say what a finding code or a CUDA error means.
+
+    It exits 1 if the text holds no error that cudadoctor knows.
+    """
+    from cudadoctor.explain import LIMIT, explain
+
+    destination, text = Output(form, output), " ".join(words or ())
+    if sys.stdin and (text == "-" or not (words or os.isatty(0))):
+        # Dropping NULs lets through the ASCII of a log that PowerShell saved as UTF-16.
+        text = sys.stdin.buffer.read(LIMIT + 1).decode(errors="replace")
+        text = text if len(text) > LIMIT else text.replace("\0", "").replace("\ufffd", "")
+    answers = explain(text)
+
+    def render(width: int | None) -> list[Line]:
+        lines: list[Line] = []
+        for answer in answers:
+            lines += [[], [(answer.title, "bold")]]
+            causes = answer.codes and f"It can turn out to be: {', '.join(answer.codes)}"
+            for part in filter(None, (answer.meaning, answer.advice, causes)):
+                lines += paragraph(str(part), width, 2)
+            lines += [[("  Next: ", "cyan"), (answer.run, "bold")]] if answer.run else []
+        unknown = (
+            "cudadoctor knows no error in this text. `cudadoctor check` tests the stack itself."
+        )
+        return lines[1:] or paragraph(unknown, width)
+
+    destination.data({"answers": answers}, render)
+    raise SystemExit(0 if answers else 1)

@@ -1,0 +1,64 @@
+"""A finding, and the words that rules use to make one."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypedDict, Unpack
+
+from cudadoctor.pathfinder.variables import Changes
+
+Status = Literal["pass", "warn", "fail", "skip"]
+
+
+class Remedy(NamedTuple):
+    """A change of variables that is worth a trial."""
+
+    text: str
+    changes: Changes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    code: str = ""
+    status: Status
+    summary: str
+    evidence: tuple[str, ...] = ()
+    fix: str | None = None
+    fix_verified: bool = False
+    commands: tuple[str, ...] = ()  # shell lines that carry out the fix
+    changes: Changes = field(default_factory=dict)  # the verified change of variables
+    culprit: str | None = None  # the file, variable or package at fault
+    cause: str | None = None  # for a symptom, the code of the finding that explains it
+    check: str = ""
+    subject: str = ""  # what it is about: "GPU 0", "NVRTC", a wheel
+    remedies: tuple[Remedy, ...] = field(default=(), repr=False, metadata={"saved": False})
+
+
+class Details(TypedDict, total=False):
+    fix: str | None
+    commands: tuple[str, ...]
+    culprit: str | None
+    subject: str
+    remedies: tuple[Remedy, ...]
+
+
+def finding(
+    status: Status, summary: str, *evidence: str | None, **details: Unpack[Details]
+) -> Finding:
+    lines = tuple(line for text in evidence if text for line in text.splitlines() if line.strip())
+    return Finding(status=status, summary=summary, evidence=lines, **details)
+
+
+def ok(summary: str, *evidence: str | None, **details: Unpack[Details]) -> Finding:
+    return finding("pass", summary, *evidence, **details)
+
+
+def warn(summary: str, *evidence: str | None, **details: Unpack[Details]) -> Finding:
+    return finding("warn", summary, *evidence, **details)
+
+
+def fail(summary: str, *evidence: str | None, **details: Unpack[Details]) -> Finding:
+    return finding("fail", summary, *evidence, **details)
+
+
+def absent(summary: str, *evidence: str | None, **details: Unpack[Details]) -> Finding:
+    """Something is not installed. That fails a profile which requires it, and no other."""
+    return finding("skip", summary, *evidence, **details)

@@ -1,0 +1,61 @@
+"""A verdict to paste into a bug report, or to show as a job's summary."""
+
+import re
+from typing import Any
+
+from cudadoctor.facts import Facts
+from cudadoctor.findings import Finding
+from cudadoctor.formats.lines import plain
+from cudadoctor.report import Report
+from cudadoctor.traits import traits
+
+_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "skip": "⏭️"}
+
+
+def _text(text: str) -> str:
+    """Entities, because no backslash stops a mention or a bare link."""
+    return re.sub(
+        r"[\\`*\[\]<>|&~#@$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.",
+        lambda match: f"&#{ord(match[0])};",
+        plain(text),
+    )
+
+
+def _block(lines: tuple[str, ...]) -> list[str]:
+    longest = max((len(run) for line in lines for run in re.findall("`+", line)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return ["", fence, *map(plain, lines), fence] if lines else []
+
+
+def _detail(finding: Finding) -> list[str]:
+    lines = ["", f"#### {_text(finding.code)}: {_text(finding.summary)}", *_block(finding.evidence)]
+    if finding.fix:
+        lead = "Fix (tried, works)" if finding.fix_verified else "Fix"
+        lines += ["", f"**{lead}:** {_text(finding.fix)}", *_block(finding.commands)]
+    return lines
+
+
+def render(report: Report[Any]) -> str:
+    lines = [
+        f"### cudadoctor {report.command}: {'passed' if report.passed else 'not passed'}",
+        "",
+        f"**{_text(report.summary)}**",
+        *(
+            line
+            for note in (report.subject, *report.assumptions)
+            for line in ("", f"> {_text(note)}")
+        ),
+        "",
+        "| | Subject | Finding | Code |",
+        "|---|---|---|---|",
+    ]
+    for finding in report.findings:
+        cells = (finding.subject, finding.summary, finding.cause or finding.code)
+        lines.append(f"| {_MARKS[finding.status]} | {' | '.join(map(_text, cells))} |")
+    for finding in report.findings:
+        if finding.status in ("fail", "warn") or finding.fix:
+            lines += _detail(finding)
+    if isinstance(report.facts, Facts):
+        machine = tuple(f"{key}: {value}" for key, value in traits(report.facts).items())
+        lines += ["", "<details><summary>The machine</summary>", *_block(machine), "", "</details>"]
+    return "\n".join([*lines, "", f"cudadoctor {report.cudadoctor}", ""])

@@ -1,0 +1,1 @@
+"""The installed packages of a target, read without importing them."""

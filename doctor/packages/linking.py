@@ -1,0 +1,145 @@
+"""Works out what the dynamic loader would load for a package, without loading anything."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from cudadoctor.packages.facts import Unresolved
+from cudadoctor.pathfinder.elf import Elf, FormatError, Symbols, mapped
+from cudadoctor.pathfinder.libraries import DRIVER_LIBRARIES, family
+from cudadoctor.pathfinder.loader import MACHINE, Candidate, Loader
+from cudadoctor.wheels.builds import is_torch_library
+
+_TORCH_SYMBOL = re.compile(rb"_Z(N|NK|NKR|NO|T[VI]N)(3c10|2at|5torch)|aoti_torch|torch_")
+_CUDA_SYMBOL = re.compile(
+    rb"_{0,2}(nvJitLink|nvrtc|cublas|cudnn|nccl|cusparse|cusolver|cufft|curand|cuda)[A-Z]"
+)
+
+
+class Links(NamedTuple):
+    needed: tuple[str, ...] = ()
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+
+
+@cache
+def links_of(path: str) -> Links:
+    """Empty for a file that is not a sound library or program of this machine."""
+    origin = os.path.dirname(path)
+
+    def expanded(entries: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(
+            e.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) or "." for e in entries
+        )
+
+    with suppress(OSError, FormatError), mapped(path) as data:
+        if (file := Elf(data)).machine == MACHINE:
+            runpath = expanded(file.runpath)
+            return Links(file.needed, () if runpath else expanded(file.rpath), runpath)
+    return Links()
+
+
+@cache
+def _symbols(path: str, defined: bool) -> Symbols:
+    with suppress(OSError, FormatError), mapped(path) as data:
+        return Elf(data).symbols(defined=defined)
+    return Symbols(frozenset(), frozenset())
+
+
+def concerns_us(soname: str) -> bool:
+    return family(soname) not in (None, *DRIVER_LIBRARIES) or is_torch_library(soname)
+
+
+class Process:
+    """One imagined process. As in a real one, a soname that is loaded stays loaded."""
+
+    def __init__(self, loader: Loader, python: str, installed: Mapping[str, str]) -> None:
+        self.loaded: dict[str, Candidate] = {}
+        self._loader = loader
+        self._installed = installed  # what a framework loads by path when the loader finds none
+        self._rpath = links_of(os.path.realpath(python)).rpath
+        self._walked: set[str] = set()
+
+    def preload(self, libraries: Mapping[str, str]) -> None:
+        self.loaded = {
+            name: Candidate(path, "preload") for name, path in libraries.items()
+        } | self.loaded
+
+    def load(self, root: str) -> Iterator[Unresolved]:
+        """Follow NEEDED breadth first. Only CUDA's and torch's libraries, and the ones that a
+        run path leads to, are followed."""
+        queue, walked = deque([(root, self._rpath)]), []
+        while queue:
+            path, inherited = queue.popleft()
+            if path in self._walked:
+                continue
+            self._walked.add(path)
+            walked.append(path)
+            links = links_of(path)
+            rpath = (*links.rpath, *inherited)  # an RPATH serves the whole chain below it
+            for name in links.needed:
+                if not (concerns_us(name) or name.startswith("libtorch")):
+                    continue
+                if found := self._find(name, () if links.runpath else rpath, links.runpath):
+                    queue.append((found.path, rpath))
+                else:
+                    yield Unresolved(needed_by=path, library=name)
+        for path in walked:
+            yield from self._missing_symbols(path)
+
+    def _find(
+        self, name: str, rpath: tuple[str, ...], runpath: tuple[str, ...]
+    ) -> Candidate | None:
+        if name not in self.loaded:
+            if found := self._loader.find(name, rpath, runpath):
+                self.loaded[name] = found._replace(path=os.path.normpath(found.path))
+            elif name in self._installed:
+                self.loaded[name] = Candidate(self._installed[name], "preload")
+        return self.loaded.get(name)
+
+    def _missing_symbols(self, path: str) -> Iterator[Unresolved]:
+        needed = [name for name in links_of(path).needed if concerns_us(name)]
+        # Libraries in one folder came together, and one that is not found is reported already.
+        foreign = [
+            n for n in needed if n in self.loaded and not _together(path, self.loaded[n].path)
+        ]
+        if not foreign or not all(name in self.loaded for name in needed):
+            return
+        for symbol in sorted(_symbols(path, defined=False).undefined):
+            if _TORCH_SYMBOL.match(symbol):
+                expected, around = (
+                    list(filter(is_torch_library, foreign)),
+                    filter(is_torch_library, self.loaded),
+                )
+            elif prefix := _CUDA_SYMBOL.match(symbol):
+                wanted = prefix[1].decode().replace("cuda", "cudart")
+                expected = [name for name in foreign if (family(name) or "").startswith(wanted)]
+                around = filter(family, self.loaded)
+            else:
+                continue
+            libraries = (self.loaded[name].path for name in (*expected, *around))
+            if expected and not any(
+                symbol in _symbols(file, defined=True).defined for file in libraries
+            ):
+                found, own = self.loaded[expected[0]], self._installed.get(expected[0])
+                yield Unresolved(
+                    needed_by=path,
+                    library=expected[0],
+                    found=found.path,
+                    route=found.route,
+                    symbol=os.fsdecode(symbol),
+                    own_copy=own if own and not _together(own, found.path) else None,
+                )
+                return
+
+
+def _together(one: str, other: str) -> bool:
+    """Within one torch. NVIDIA's wheels share a folder, and still come in any mixture."""
+    folder = os.path.realpath(os.path.dirname(one))
+    return folder == os.path.realpath(os.path.dirname(other)) and (
+        os.path.basename(one) == os.path.basename(other) or is_torch_library(other)
+    )

@@ -1,0 +1,107 @@
+"""What a rule is given: the facts, the plan, and the check that is being decided."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from cudadoctor.checks import Check
+from cudadoctor.facts import Facts
+from cudadoctor.kernels.facts import Build, Compiler, Run
+from cudadoctor.pathfinder.facts import Component, Copy, Gpu, Host
+from cudadoctor.pathfinder.releases import Release, release
+from cudadoctor.plan import Plan, selected
+from cudadoctor.registry import Rules
+
+
+class State(NamedTuple):
+    name: Literal["passed", "failed", "absent"]
+    cause: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    facts: Facts
+    plan: Plan
+    check: Check
+    states: dict[str, State]  # of the checks before this one
+
+    @property
+    def host(self) -> Host:
+        return self.facts.host
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return self.facts.target.variables
+
+    @property
+    def libcuda(self) -> Component:
+        return self.facts.component("driver")
+
+    @property
+    def libcuda_path(self) -> str | None:
+        return self.libcuda.winner.path if self.libcuda.winner else None
+
+    @property
+    def init_code(self) -> int | None:
+        """What cuInit returned, or None if it was never reached or never came back."""
+        return self.facts.driver.init.code if self.facts.driver and self.facts.driver.init else None
+
+    @property
+    def cuda_is_down(self) -> bool:
+        return self.init_code != 0 or not any(gpu.visible for gpu in self.facts.gpus)
+
+    @property
+    def driver_cuda(self) -> Release:
+        return release(self.facts.driver_cuda)
+
+    @property
+    def module_version(self) -> str | None:
+        return self.facts.module_version
+
+    @property
+    def symptoms(self) -> str:
+        """Which libcuda was loaded, and what came of it."""
+        lines = []
+        if copy := self.libcuda.winner:
+            lines.append(f"loaded {describe(copy)}" if not self.libcuda.error else "")
+        if self.facts.driver and self.facts.driver.init and self.init_code:
+            lines.append(f"cuInit returned {self.facts.driver.init}")
+        return "\n".join([*lines, self.libcuda.error or ""])
+
+    @property
+    def gpus(self) -> list[Gpu]:
+        return selected(self.facts.gpus, self.plan.policy)
+
+    @property
+    def archs(self) -> tuple[int, ...]:
+        floor = self.plan.policy.min_compute
+        return tuple(a for a in self.plan.policy.archs if a >= floor) or self.facts.archs
+
+    @property
+    def compiler(self) -> Compiler:
+        return self.facts.compilers.get(self.check.track) or Compiler(track=self.check.track)
+
+    @property
+    def failed_build(self) -> Build | None:
+        return next((b for b in self.compiler.builds if b.error and b.arch in self.archs), None)
+
+    def runs(self, *tracks: str) -> list[tuple[Gpu, Run]]:
+        """The runs of this check's track, or of others, on the selected GPUs."""
+        runs = [run for run in self.facts.runs if run.track in (tracks or (self.check.track,))]
+        return [(gpu, run) for gpu in self.gpus for run in runs if run.gpu == gpu.uuid]
+
+    def refusals(self, code: int, *tracks: str) -> list[tuple[Gpu, Run]]:
+        return [(g, run) for g, run in self.runs(*tracks) if run.status and run.status.code == code]
+
+
+def describe(copy: Copy) -> str:
+    route = f" through {copy.source}" if copy.source and copy.origin != "wheel" else ""
+    return copy.path + route + (f", a link to {copy.real_path}" if copy.real_path else "")
+
+
+def provenance(copy: Copy) -> str:
+    if copy.origin == "wheel":
+        return f"wheel {copy.source or copy.path}"
+    return f"{copy.path} ({'conda' if copy.origin == 'conda' else copy.source or 'system'})"
+
+
+rule: Rules[Case] = Rules()

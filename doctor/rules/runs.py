@@ -1,0 +1,99 @@
+"""The kernels on the GPUs."""
+
+from cudadoctor.findings import fail, ok
+from cudadoctor.pathfinder import codes
+from cudadoctor.pathfinder.facts import Gpu
+from cudadoctor.pathfinder.releases import dotted, minimum_driver
+from cudadoctor.registry import Findings
+from cudadoctor.rules.case import Case, provenance, rule
+from cudadoctor.rules.jit import PTX_TRACKS
+from cudadoctor.rules.remedies import on_host, upgrade_driver
+from cudadoctor.words import plural
+
+_SIMT = {"nvrtc": "NVRTC", "nvvm": "NVVM"}
+_EXPLAINED_ELSEWHERE = (codes.UNSUPPORTED_PTX_VERSION, codes.JIT_COMPILATION_DISABLED)
+
+
+def _failures(case: Case) -> list[tuple[Gpu, str, int | None]]:
+    name = case.check.name
+    jit = name == "jit"
+    tracks = PTX_TRACKS if jit else (name, f"{name}-ptx") if name == "cuda-oxide" else ()
+    runs = (
+        (gpu, run.error, run.status.code if run.status else None) for gpu, run in case.runs(*tracks)
+    )
+    return [
+        (gpu, error, code)
+        for gpu, error, code in runs
+        if error and not (jit and code in _EXPLAINED_ELSEWHERE)
+    ]
+
+
+@rule("driver.too-old", "run")
+def driver_too_old(case: Case) -> Findings:
+    """The compiler belongs to a newer CUDA major than the driver supports. Within one major a
+    newer compiler works through cubins; across majors nothing does.
+
+    Upgrade the driver, or replace the compilers with those of the driver's major."""
+    tool, driver = case.compiler.tool, case.driver_cuda
+    if tool and case.check.track != "rust-nvptx" and 0 < driver[0] < tool.release[0]:
+        other = f", or replace the CUDA {tool.release[0]} compilers with CUDA {driver[0]}'s"
+        yield fail(
+            f"CUDA {dotted(tool.release)} compilers need a CUDA {tool.release[0]} driver, "
+            f"and this one supports {dotted(driver)}",
+            provenance(tool),
+            *(error for _, error, _ in _failures(case)[:1]),
+            fix=upgrade_driver(case, minimum_driver(tool.release[0]))
+            + other * (case.check.track != "tile"),
+            culprit=case.libcuda_path,
+        )
+
+
+@rule("kernel.wrong-result", "run", "jit")
+def wrong_result(case: Case) -> Findings:
+    """A kernel was launched without an error, and its output is wrong, missing or out of bounds.
+    Nothing that this stack computes can be trusted.
+
+    If only one GPU or one compiler is affected, replace that. `cudadoctor new` writes a
+    reproducer."""
+    if wrong := [(gpu, error) for gpu, error, code in _failures(case) if code is None]:
+        yield fail(
+            f"the vector add gave wrong results on {', '.join(dict.fromkeys(g.label for g, _ in wrong))}",
+            *(f"{gpu.label}: {error}" for gpu, error in wrong[:4]),
+            fix=on_host(case, "Look for Xid lines in `dmesg`, reset the GPU, and check again"),
+            culprit=wrong[0][0].uuid,
+        )
+
+
+@rule("kernel.refused", "run", "jit")
+def refused(case: Case) -> Findings:
+    """The driver would not load or launch a kernel that compiled.
+
+    `cudadoctor explain NUMBER` says what the code means."""
+    for gpu, error, code in _failures(case)[:1]:
+        known, tool = codes.CODES.get(code or 0), case.compiler.tool
+        yield fail(
+            f"the driver does not run the vector add on {gpu.label}",
+            error,
+            known.meaning if known else None,
+            f"built by {provenance(tool)}" if tool else None,
+            fix=upgrade_driver(case, None)
+            if code in (200, 209, 218, 227, 300)
+            else on_host(case, "Look for Xid lines in `dmesg`"),
+            culprit=gpu.uuid,
+        )
+
+
+@rule("kernel.ok", "run", "jit", "simt")
+def exact(case: Case) -> Findings:
+    """The kernel ran on every selected GPU, and every byte of its buffer was as expected."""
+    name, count = case.check.name, len(case.gpus)
+    where = f" on {plural(count, 'GPU')}" if count > 1 else ""
+    if name == "simt":
+        if ran := [label for track, label in _SIMT.items() if case.states[track].name == "passed"]:
+            yield ok(f"vector add, exact{where}  {', '.join(ran)}")
+        return
+    runs = case.runs(*(PTX_TRACKS if name == "jit" else ()))
+    if len({gpu.uuid for gpu, run in runs if not run.error}) == count:
+        what = {"stream": "SIMT, Tile and SIMT in a chain", "jit": "vector add from PTX"}
+        through = f"  {_SIMT[name]}" if name in _SIMT else ""
+        yield ok(f"{what.get(name, 'vector add')}, exact{where}{through}")

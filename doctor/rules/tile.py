@@ -1,0 +1,79 @@
+"""Why tileiras, which only ever says "Return code 5", does not compile."""
+
+import os
+
+from cudadoctor.findings import Remedy, fail
+from cudadoctor.pathfinder.files import is_inside
+from cudadoctor.pathfinder.releases import dotted
+from cudadoctor.pathfinder.tileiras import WHEELS
+from cudadoctor.registry import Findings
+from cudadoctor.rules.case import Case, rule
+from cudadoctor.rules.remedies import tile_fix
+from cudadoctor.words import excerpt
+
+_BUILDS = ("tile-build", "cutile-rs-build")
+
+
+def _failed_on_a_known_target(case: Case) -> bool:
+    build, targets = case.failed_build, case.compiler.targets
+    return build is not None and (not targets or build.arch in targets)
+
+
+@rule("tile.toolkit-mismatch", *_BUILDS)
+def toolkit_mismatch(case: Case) -> Findings:
+    """tileiras takes ptxas and libnvvm from the toolkit that CUDA_HOME, CUDA_PATH or CUDA_ROOT
+    names. If that is another release, or no toolkit, it fails with only "Return code 5".
+
+    Point the variable at the toolkit that tileiras belongs to, or unset it."""
+    tool, helpers, build = case.compiler.tool, case.compiler.helpers, case.failed_build
+    if not (tool and build and _failed_on_a_known_target(case)):
+        return
+    wrong = [h for h in helpers if h.source and (h.defect or h.release != tool.release)]
+    if not wrong:
+        return
+    name, root = str(wrong[0].source), os.path.dirname(os.path.dirname(tool.file))
+    remedies = [
+        Remedy(f"Unset {name}", {name: None}),
+        Remedy(f"Set {name} to {root}", {name: root}),
+    ]
+    if any(is_inside(copy.file, root) for copy in case.facts.component("nvcc").copies):
+        remedies.reverse()  # a whole toolkit, fit for the variable's other readers
+    where = "a folder that lacks them" if wrong[0].defect else dotted(wrong[0].release)
+    yield fail(
+        f"tileiras {dotted(tool.release)} cannot compile: "
+        f"{name} makes it take ptxas and libnvvm from {where}",
+        f"{name}={case.variables.get(name, '')}",
+        f"tileiras is {tool.path}",
+        excerpt(build.error or "", 3),
+        fix=remedies[0].text,
+        culprit=name,
+        remedies=tuple(remedies),
+    )
+
+
+@rule("tile.incomplete", *_BUILDS)
+def incomplete(case: Case) -> Findings:
+    """tileiras needs the ptxas and libnvvm of its own release beside it. cuda-tile passes over
+    the tileiras wheel unless the nvcc and NVVM wheels are installed at the same release.
+
+    Install the three at one release."""
+    compiler, have = case.compiler, case.facts.distributions
+    fix, commands = tile_fix(case)
+    if compiler.missing == "tileiras" and WHEELS[0] in have and case.check.track == "tile":
+        yield fail(
+            "cuda-tile passes over the tileiras wheel, because its companions do not match it",
+            ", ".join(f"{name} {have.get(name, 'not installed')}" for name in WHEELS),
+            fix=fix,
+            commands=commands,
+            culprit=WHEELS[0],
+        )
+    elif (tool := compiler.tool) and _failed_on_a_known_target(case):
+        for helper in compiler.helpers:
+            if helper.defect or (helper.version and helper.release != tool.release):
+                yield fail(
+                    f"tileiras {dotted(tool.release)} cannot compile: {helper.path} "
+                    + (helper.defect or f"is from {dotted(helper.release)}"),
+                    fix=fix,
+                    commands=commands,
+                    culprit=helper.path,
+                )

@@ -1,0 +1,1 @@
+"""The CUDA toolchains for Rust."""

@@ -1,0 +1,55 @@
+"""Numbers and lists, as reports write them."""
+
+from collections.abc import Iterable
+
+from cudadoctor.wheels.facts import Binary
+
+_CODE_KINDS = {
+    "sm": "SASS",
+    "compute": "PTX",
+    "lto": "LTO",
+    "tile": "Tile",
+    "unknown": "unknown kind",
+}
+
+
+def size(count: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count >= 1 << shift:
+            return f"{count / (1 << shift):.1f}".removesuffix(".0") + f" {unit}"
+    return f"{count} bytes"
+
+
+def capability(arch: int) -> str:
+    return f"{arch // 10}.{arch % 10}"
+
+
+def sm_list(archs: Iterable[int]) -> str:
+    return ", ".join(f"sm_{arch}" for arch in archs)
+
+
+def plural(count: int, noun: str) -> str:
+    many = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{count} {noun if count == 1 else many}"
+
+
+def some(items: Iterable[str], most: int = 4) -> str:
+    listed = list(items)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def excerpt(text: str, most: int = 6) -> str:
+    """The lines of a tool's output that say most: its errors, and then its end."""
+    lines = list(dict.fromkeys(line.strip()[:300] for line in text.splitlines() if line.strip()))
+    errors = [line for line in lines if "error" in line.lower()][: most - 2]
+    return "\n".join(dict.fromkeys([*errors, *lines[len(errors) - most :]]))
+
+
+def targets_of(binary: Binary) -> str:
+    """``SASS 80 90a; PTX 90 (8.5)``"""
+    kinds: dict[str, list[str]] = {}
+    for target in binary.code.sizes:
+        kind, _, rest = target.partition("_")
+        kinds.setdefault(kind, []).append(rest.replace("/", " (") + ")" * ("/" in rest))
+    return "; ".join(f"{_CODE_KINDS[kind]} {' '.join(archs)}" for kind, archs in kinds.items())

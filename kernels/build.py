@@ -1,0 +1,63 @@
+"""What every compiler's probe shares."""
+
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from cudadoctor.kernels.facts import NO_CODE, Build, BuildError, Compiler, Image
+from cudadoctor.pathfinder.child import Channel
+from cudadoctor.pathfinder.runner import describe_exit
+
+SOURCES = Path(__file__).parent
+
+
+def build_each(
+    channel: Channel, compiler: Compiler, build: Callable[[int], Sequence[Image]]
+) -> None:
+    """Wait for the architectures, build once for each, and send the code and the outcome."""
+    channel.send(compiler)
+    builds, ptx = [], None
+    for arch in channel.receive():
+        channel.step(f"compiling for sm_{arch}")
+        try:
+            for image in build(arch):
+                if not image.is_code:
+                    raise BuildError(NO_CODE)
+                ptx = ptx or image.ptx_version
+                channel.send(image)
+            builds.append(Build(arch=arch))
+        except BuildError as error:
+            builds.append(Build(arch=arch, error=str(error).strip(), stage=error.stage))
+    channel.send(replace(compiler, builds=tuple(builds), ptx=ptx))
+
+
+def run_tool(
+    command: Sequence[str],
+    source: tuple[str, bytes],
+    stage: Literal["compile", "link"] = "compile",
+    environ: Mapping[str, str] | None = None,
+) -> bytes:
+    """Run ``command SOURCE -o OUTPUT`` in a scratch folder, and return the output."""
+    try:
+        with TemporaryDirectory() as folder:
+            path, output = Path(folder, source[0]), Path(folder, "output")
+            path.write_bytes(source[1])
+            result = subprocess.run(
+                [*command, str(path), "-o", str(output)],
+                env=environ,
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
+            if result.returncode:
+                said = (result.stdout + result.stderr).replace(folder + "/", "")
+                name = Path(command[0]).name
+                raise BuildError(
+                    f"{said.strip()}\n{name} {describe_exit(result.returncode)}", stage
+                )
+            return output.read_bytes() if output.exists() else b""
+    except OSError as error:
+        raise BuildError(str(error), stage) from None

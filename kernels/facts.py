@@ -1,0 +1,64 @@
+"""What came of building and running the kernels."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from cudadoctor.pathfinder.facts import Copy, Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    arch: int
+    error: str | None = None
+    stage: Literal["compile", "link"] = "compile"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compiler:
+    """One track's compiler, and what it made of the kernel for each architecture."""
+
+    track: str
+    tool: Copy | None = None
+    missing: str | None = None  # the part without which nothing could be tried
+    targets: tuple[int, ...] = ()  # its own list, where it has one
+    helpers: tuple[Copy, ...] = ()  # the linker, or other files that took part
+    ptx: str | None = None  # the PTX ISA version that it writes
+    note: str | None = None
+    builds: tuple[Build, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    track: str
+    gpu: str  # the UUID
+    error: str | None = None
+    status: Status | None = None  # the driver's code, if it refused; else the numbers were wrong
+
+
+class Image(NamedTuple):
+    """Code for one architecture, on its way from a compiler to the GPU."""
+
+    track: str
+    arch: int
+    data: bytes
+    style: Literal["simt", "tile"] = "simt"
+
+    @property
+    def is_code(self) -> bool:
+        """Whether it is a cubin, a fatbin or PTX at all."""
+        return self.data.startswith((b"\x7fELF", b"\x50\xed\x55\xba")) or bool(self.ptx_version)
+
+    @property
+    def ptx_version(self) -> str | None:
+        match = self.data.startswith(b"//") and re.search(rb"\n\.version (\d+\.\d+)", self.data)
+        return match[1].decode() if match else None
+
+
+NO_CODE = "it reported success, but wrote no code"
+
+
+class BuildError(Exception):
+    def __init__(self, message: str, stage: Literal["compile", "link"] = "compile") -> None:
+        super().__init__(message)
+        self.stage = stage

@@ -1,0 +1,44 @@
+"""The runs that one GPU makes of the images that reach it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from cudadoctor.kernels.facts import Image, Run
+from cudadoctor.kernels.launch import Bench, DriverError, Kernel, WrongResultError, as_fatbin
+from cudadoctor.pathfinder.child import Channel
+
+
+def run_suite(
+    channel: Channel, uuid: str, context: tuple[int, str | None], images: Iterable[Image]
+) -> None:
+    @contextmanager
+    def attempt(track: str) -> Iterator[None]:
+        channel.step("creating a context" if track == "context" else f"running the {track} kernel")
+        try:
+            yield
+        except DriverError as error:
+            channel.send(Run(track=track, gpu=uuid, error=str(error), status=error.status))
+        except WrongResultError as error:
+            channel.send(Run(track=track, gpu=uuid, error=str(error)))
+        else:
+            channel.send(Run(track=track, gpu=uuid))
+
+    bench = None
+    with attempt("context"):
+        if context[0]:
+            raise DriverError("cuDevicePrimaryCtxRetain", *context)
+        bench = Bench()
+    if bench is None:
+        return
+    proven: dict[str, Kernel] = {}
+    for image in images:
+        with attempt(image.track):
+            bench.prove([kernel := bench.load(image)])
+            proven[image.track] = kernel
+        if image.track in ("nvrtc", "nvvm") and image.track in proven and "simt" not in proven:
+            proven["simt"] = kernel
+            with attempt("fatbin"):
+                bench.load(as_fatbin(image))
+    if "simt" in proven and "tile" in proven:
+        with attempt("stream"):
+            bench.prove([proven["simt"], proven["tile"], proven["simt"]])

@@ -1,0 +1,89 @@
+"""First contact with libcuda. It goes through ctypes, which keeps the loader's exact error and
+works on a driver older than the bindings, and it imports nothing that would delay cuInit."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from cudadoctor.pathfinder.child import Channel
+
+_COMPUTE_MODE, _MAJOR, _MINOR = 20, 75, 76
+
+
+class _SymbolInfo(ctypes.Structure):
+    _fields_ = (("file", ctypes.c_char_p), ("rest", ctypes.c_void_p * 3))
+
+
+def load(channel: Channel) -> ctypes.CDLL | None:
+    """Load the library and say which file that was. This does not start CUDA."""
+    channel.step("loading libcuda.so.1")
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1")
+        address = ctypes.cast(cuda.cuInit, ctypes.c_void_p)
+    except (OSError, AttributeError) as error:
+        channel.send({"load_error": str(error)})
+        return None
+    info = _SymbolInfo()
+    ctypes.CDLL(None).dladdr(address, ctypes.byref(info))
+    channel.send({"path": os.fsdecode(info.file)})
+    return cuda
+
+
+def start(channel: Channel) -> ctypes.CDLL | None:
+    """Load the library, call cuInit and list the devices. The last message holds ``devices``."""
+    if (cuda := load(channel)) is None:
+        return None
+    version = ctypes.c_int()
+    if hasattr(cuda, "cuDriverGetVersion") and not cuda.cuDriverGetVersion(ctypes.byref(version)):
+        channel.send({"version": version.value})
+    channel.step("cuInit")
+    code, devices, count = cuda.cuInit(0), [], ctypes.c_int()
+    if not code:
+        channel.step("listing the devices")
+        if not (code := cuda.cuDeviceGetCount(ctypes.byref(count))):
+            devices = [_device(cuda, ordinal) for ordinal in range(count.value)]
+    channel.send({"code": code, "name": error_name(cuda, code), "devices": devices})
+    return None if code else cuda
+
+
+def error_name(cuda: ctypes.CDLL, code: int) -> str | None:
+    name = ctypes.c_char_p()
+    if hasattr(cuda, "cuGetErrorName") and not cuda.cuGetErrorName(code, ctypes.byref(name)):
+        return (name.value or b"").decode(errors="replace")
+    return None
+
+
+def _device(cuda: ctypes.CDLL, ordinal: int) -> dict[str, Any]:
+    device, memory = ctypes.c_int(), ctypes.c_size_t()
+    name, uuid = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
+    cuda.cuDeviceGet(ctypes.byref(device), ordinal)
+    cuda.cuDeviceGetName(name, len(name), device)
+    cuda.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
+    # Only the second version tells MIG instances apart.
+    getattr(cuda, "cuDeviceGetUuid_v2", cuda.cuDeviceGetUuid)(uuid, device)
+
+    def attribute(number: int) -> int:
+        value = ctypes.c_int()
+        cuda.cuDeviceGetAttribute(ctypes.byref(value), number, device)
+        return value.value
+
+    raw = uuid.raw.hex()
+    return {
+        "uuid": f"GPU-{raw[:8]}-{raw[8:12]}-{raw[12:16]}-{raw[16:20]}-{raw[20:]}",
+        "name": name.value.decode(errors="replace"),
+        "compute_capability": f"{attribute(_MAJOR)}.{attribute(_MINOR)}",
+        "ordinal": ordinal,
+        "visible": True,
+        "memory_total": memory.value,
+        "compute_mode": compute_mode(attribute(_COMPUTE_MODE)),
+    }
+
+
+def compute_mode(number: int) -> Any:
+    """CUDA and NVML number the modes alike."""
+    return {1: "exclusive", 2: "prohibited", 3: "exclusive"}.get(number, "default")

@@ -1,0 +1,193 @@
+"""What the probes find on a machine. Frozen, free of verdicts, and the same after a trip to JSON."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cudadoctor.pathfinder.releases import Release, release
+
+Origin = Literal["wheel", "conda", "variable", "system"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """The Python environment under examination."""
+
+    python: str
+    version: str
+    prefix: str
+    kind: Literal["venv", "conda", "system"]
+    installer: Literal["pip", "uv", "conda"] = "pip"
+    free_threaded: bool = False
+    own: bool = True  # whether cudadoctor itself runs in it
+    site_dirs: tuple[str, ...] = ()
+    sys_path: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)  # only those in variables.KNOWN
+    active_prefix: str | None = None  # the shell's environment, where that is another one
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copy:
+    """One file (for headers, one folder) that could serve as a component."""
+
+    path: str
+    version: str | None = None
+    origin: Origin = "system"
+    source: str | None = None  # the wheel's distribution, the variable, or "ld.so.cache"
+    real_path: str | None = None  # where symbolic links lead, if elsewhere
+    defect: str | None = None  # why it cannot load: "is empty", "is built for aarch64"...
+
+    @property
+    def release(self) -> Release:
+        return release(self.version)
+
+    @property
+    def file(self) -> str:
+        return self.real_path or self.path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component:
+    """Every copy of a library, program or header folder, and the one that gets used."""
+
+    name: str
+    winner: Copy | None = None
+    why: str | None = None
+    hidden: tuple[Copy, ...] = ()  # with no winner, the copies that no search reaches
+    system_choice: str | None = None  # what the system loader (for programs, PATH) would take
+    sought: tuple[str, ...] = ()
+    error: str | None = None  # the loader's own words, where the winner does not load
+
+    @property
+    def copies(self) -> tuple[Copy, ...]:
+        return (self.winner, *self.hidden) if self.winner else self.hidden
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolkit:
+    root: str
+    version: str | None = None
+    origin: Origin = "system"
+    named_by: tuple[str, ...] = ()  # the variables and links that lead here
+
+
+@dataclass(frozen=True, kw_only=True)
+class Process:
+    pid: int
+    name: str | None = None
+    memory: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpu:
+    """A GPU or MIG instance, as CUDA and NVML together describe it. Memory is in bytes."""
+
+    uuid: str
+    name: str
+    compute_capability: str | None = None
+    ordinal: int | None = None  # CUDA's device number; None where CUDA does not see it
+    index: int | None = None  # NVML's number
+    visible: bool = False
+    memory_total: int | None = None
+    memory_free: int | None = None
+    mig: Literal["off", "enabled", "instance"] = "off"
+    compute_mode: Literal["default", "exclusive", "prohibited"] = "default"
+    processes: tuple[Process, ...] = ()
+    uncorrected_ecc_errors: int = 0
+
+    @property
+    def arch(self) -> int:
+        """The architecture number: 90 for compute capability 9.0."""
+        major, minor = release(self.compute_capability)
+        return major * 10 + minor
+
+    @property
+    def label(self) -> str:
+        return f"GPU {self.ordinal}" if self.visible else f"hidden GPU {self.index}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """A result code from the driver or NVML, with the name that the library gives it."""
+
+    code: int
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.code} ({self.name})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    cuda: str | None = None  # the newest CUDA version that it supports
+    init: Status | None = None  # what cuInit returned; None if it never did
+    unversioned: Copy | None = None  # the file that the name libcuda.so leads to
+    compat_branches: tuple[int, ...] = ()  # the kernel modules that a compat library accepts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Nvml:
+    driver_version: str | None = None
+    error: Status | None = None
+    unreadable: tuple[str, ...] = ()  # GPUs that NVML counts but cannot open, with the reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    name: str = ""
+    kernel: str = ""
+    machine: str = ""
+    glibc: str | None = None
+    libstdcxx: tuple[str, ...] = ()  # the newest symbol versions of the system's C++ library
+    platform: Literal["linux", "wsl", "jetson"] = "linux"
+    container: str | None = None
+    scheduler: str | None = None
+    module_version: str | None = None  # the loaded NVIDIA kernel module
+    module_on_disk: str | None = None  # the one that the next boot would load
+    modules: tuple[str, ...] = ()
+    pci_gpus: tuple[str, ...] = ()
+    pci_drivers: tuple[str, ...] = ()  # the kernel drivers bound to those GPUs
+    nvswitches: int = 0
+    device_nodes: dict[str, str] = field(default_factory=dict)  # ok, missing, denied, blocked, dead
+    uvm_hmm: bool | None = None
+    scratch_free: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """A probe that did not finish."""
+
+    probe: str
+    kind: Literal["timeout", "crash", "error"]
+    step: str
+    detail: str
+    output: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inventory:
+    """Everything that `cudadoctor.pathfinder.resolve` finds."""
+
+    target: Target
+    host: Host = field(default_factory=Host)
+    driver: Driver | None = None
+    nvml: Nvml | None = None
+    gpus: tuple[Gpu, ...] = ()
+    toolkits: tuple[Toolkit, ...] = ()
+    components: dict[str, Component] = field(default_factory=dict)
+    distributions: dict[str, str] = field(default_factory=dict)  # GPU-related ones, with versions
+    libraries: tuple[str, ...] = ()  # the sonames of the CUDA libraries within reach
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def driver_cuda(self) -> str | None:
+        return self.driver.cuda if self.driver else None
+
+    @property
+    def module_version(self) -> str | None:
+        return self.host.module_version or (self.nvml.driver_version if self.nvml else None)
+
+    def component(self, name: str) -> Component:
+        return self.components.get(name) or Component(name=name)
+
+    def fault(self, probe: str) -> Fault | None:
+        return next((fault for fault in self.faults if fault.probe == probe), None)

@@ -1,0 +1,45 @@
+"""The environment variables that a report may hold. No other is ever recorded."""
+
+TOOLKIT = ("CUDA_PATH", "CUDA_HOME", "CUDA_ROOT", "CUDA_TOOLKIT_PATH")
+FORCE_JIT = ("CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT")
+DISABLE_JIT = ("CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT")
+SLURM_GPUS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+
+KNOWN = frozenset(
+    {
+        *TOOLKIT,
+        *FORCE_JIT,
+        *DISABLE_JIT,
+        *SLURM_GPUS,
+        "SLURM_JOB_ID",
+        "PATH",
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+        "PYTHONPATH",
+        "CONDA_PREFIX",
+        "VIRTUAL_ENV",
+        "SHELL",
+        "CC",
+        "NVCC_CCBIN",
+        "CUDA_VISIBLE_DEVICES",
+        "CUDA_DEVICE_ORDER",
+        "NVIDIA_VISIBLE_DEVICES",
+        "NVIDIA_DRIVER_CAPABILITIES",
+        "CUDA_TILE_LOGS",
+        "CUDA_TILE_COMPILER_TIMEOUT_SEC",
+        "CUDA_TILE_CACHE_SIZE",
+        "CUTILE_TILEIRAS_PATH",
+        "LIBNVVM_PATH",
+        "CUDA_OXIDE_LIBDEVICE",
+        "CUDA_OXIDE_LLC",
+        "TRITON_PTXAS_PATH",
+        "JAX_PLATFORMS",
+        "BNB_CUDA_VERSION",
+    }
+)
+
+Changes = dict[str, str | None]  # None unsets
+
+
+def changed(variables: dict[str, str], changes: Changes) -> dict[str, str]:
+    return {name: value for name, value in (variables | changes).items() if value is not None}

@@ -1,0 +1,127 @@
+"""Which copy of each component gets used. Runs in probes, because it loads the libraries."""
+
+import os
+import re
+import sys
+import warnings
+from dataclasses import replace
+
+from cudadoctor.pathfinder.catalog import CATALOG, Entry
+from cudadoctor.pathfinder.child import Channel
+from cudadoctor.pathfinder.facts import Component, Copy
+from cudadoctor.pathfinder.files import is_inside
+from cudadoctor.pathfinder.releases import numbers
+from cudadoctor.pathfinder.search import Place, Search
+from cudadoctor.pathfinder.target import adopt_site
+from cudadoctor.pathfinder.tileiras import pick_tileiras
+
+_WHY = {
+    "site-packages": "wheels come first",
+    "conda": "no wheel has it, and CONDA_PREFIX comes next",
+    "system-search": "no wheel or conda package has it; the system loader finds it",
+    "CUDA_PATH": "CUDA_PATH or CUDA_HOME names its toolkit",
+    "system-ctk-root": "it is in the toolkit of the system's cudart",
+    "was-already-loaded-from-elsewhere": "it is preloaded into the process",
+}
+
+
+def resolve(channel: Channel, search: Search, name: str) -> Component:
+    """Send a component's copies, then its winner: loading that one may be our last act."""
+    channel.step(f"searching for {name}")
+    entry, component = CATALOG[name], search.component(name)
+    component = replace(component, system_choice=_system_choice(search, entry, component))
+    channel.send(component)
+    channel.step(f"loading {name}")
+    path, why, error = _choose(search, name, component)
+    if path and not _is_ours(search, path):
+        component = with_winner(component, _copy(search, component, path), why, error)
+    channel.send(component)
+    return component
+
+
+def _copy(search: Search, component: Component, path: str) -> Copy:
+    return find_copy(component, path) or search.copy(component.name, Place(path, "system"))
+
+
+def find_copy(component: Component, path: str) -> Copy | None:
+    real = os.path.realpath(path)
+    return next((copy for copy in component.copies if copy.file == real), None)
+
+
+def with_winner(component: Component, winner: Copy, why: str, error: str | None) -> Component:
+    hidden = tuple(copy for copy in component.copies if copy.file != winner.file)
+    return replace(component, winner=winner, why=why, hidden=hidden, error=error)
+
+
+def _is_ours(search: Search, path: str) -> bool:
+    """Our interpreter's own run path must not lend our libraries to another target."""
+    target, ours = search.target, os.path.join(sys.prefix, "lib")
+    if target.own or not os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        return False
+    reachable = (*target.sys_path, *search.loader.library_path)
+    return is_inside(path, ours) and not any(is_inside(folder, ours) for folder in reachable)
+
+
+def _system_choice(search: Search, entry: Entry, component: Component) -> str | None:
+    if entry.kind == "program":
+        return search.on_path(entry.file)
+    if entry.kind not in ("driver", "library"):
+        return None
+    names = {os.path.basename(copy.path) for copy in component.copies}
+    found = (search.loader.find(name) for name in sorted(names, key=numbers, reverse=True))
+    return next((candidate.path for candidate in found if candidate), None)
+
+
+def _choose(search: Search, name: str, component: Component) -> tuple[str | None, str, str | None]:
+    entry = CATALOG[name]
+    if entry.kind == "driver":
+        found = search.loader.find(entry.file)
+        return (found.path, f"the system loader finds it ({found.route})", None) if found else _NONE
+    if name == "tileiras":
+        pick = pick_tileiras(search)
+        return (pick.path, pick.why, None) if pick else _NONE
+    path, why, error = _ask_pathfinder(search, entry)
+    if path is None and (path := component.system_choice):
+        if entry.kind == "program":
+            return path, "it is first on PATH", None
+        return _load_for_error(path)
+    return path, why, error
+
+
+_NONE = (None, "", None)
+
+
+def _ask_pathfinder(search: Search, entry: Entry) -> tuple[str | None, str, str | None]:
+    from cuda import pathfinder
+
+    adopt_site(search.target)
+    warnings.simplefilter("ignore")
+    try:
+        if entry.kind == "program":
+            path = pathfinder.find_nvidia_binary_utility(entry.lookup)
+            return path, "wheels, conda and the toolkit variables come before PATH", None
+        found = {
+            "library": pathfinder.load_nvidia_dynamic_lib,
+            "bitcode": pathfinder.locate_bitcode_lib,
+            "headers": pathfinder.locate_nvidia_header_directory,
+        }[entry.kind](entry.lookup)
+    except (pathfinder.DynamicLibNotFoundError, pathfinder.BitcodeLibNotFoundError):
+        return _NONE
+    except ChildProcessError:  # the system's cudart, its guide to the toolkit, does not load
+        return _NONE
+    except RuntimeError as error:
+        if failed := re.match(r"Failed to dlopen (.+?): (.*)", str(error), re.DOTALL):
+            return failed[1], "it is first in cuda-pathfinder's order", failed[2]
+        raise
+    return (found.abs_path, _WHY.get(found.found_via, found.found_via), None) if found else _NONE
+
+
+def _load_for_error(path: str) -> tuple[str | None, str, str | None]:
+    """cuda-pathfinder reports a broken system library as a missing one. Ask the loader why."""
+    import ctypes
+
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        return path, _WHY["system-search"], str(error)
+    return _NONE  # it loads, but under a name that CUDA Python does not ask for

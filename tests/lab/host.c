@@ -1,0 +1,76 @@
+/* Preloaded into Python, this moves the parts of /proc, /sys, /dev and /usr that describe a GPU
+ * machine to $SIM_ROOT, and hides the real machine's driver and toolkit. It needs no privileges.
+ * SIM_DENY="path:errno" refuses one file, even to root. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+long syscall(long, ...);
+
+static const char *const moved[] = {
+    "/proc/driver", "/proc/modules", "/proc/sys/kernel/osrelease", "/sys/bus/pci", "/sys/module",
+    "/dev/nvidia", "/dev/dxg", "/.dockerenv", "/run/.containerenv", "/.singularity.d",
+    "/etc/ld.so.cache", "/etc/nv_tegra_release", "/usr/local/cuda", "/usr/local/nvidia", "/opt/cuda",
+    "/usr/lib/wsl", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit", "/usr/include/cuda",
+    "/usr/lib/x86_64-linux-gnu/libcuda", "/usr/lib/x86_64-linux-gnu/libnv", NULL,
+};
+static const char *const by_name[] = {
+    "libcuda.so", "libnvidia-ml.so", "libcudart.so", "libnvrtc.so", "libnvvm.so", "libnvJitLink.so", NULL,
+};
+
+static int active(void) {
+    const char *name = program_invocation_short_name;
+    return getenv("SIM_ROOT") && (strstr(name, "python") || strstr(name, "ray::"));
+}
+static int listed(const char *path, const char *const *prefixes) {
+    for (; path && *prefixes; prefixes++) if (!strncmp(path, *prefixes, strlen(*prefixes))) return 1;
+    return 0;
+}
+static const char *rooted(const char *path) {
+    static __thread char buffer[4200];
+    snprintf(buffer, sizeof buffer, "%s%s", getenv("SIM_ROOT"), path);
+    return buffer;
+}
+static const char *map(const char *path) { return active() && listed(path, moved) ? rooted(path) : path; }
+static int exists(const char *path) { return !syscall(SYS_faccessat, -100, path, 0); }
+
+#define REAL(name) ((long (*)())dlsym(RTLD_NEXT, #name))
+#define FIRST(type, name) type name(const char *path, long a, long b) { return (type)REAL(name)(map(path), a, b); }
+#define SECOND(name) int name(long a, const char *path, long b, long c) { return REAL(name)(a, map(path), b, c); }
+#define OPEN(name) int name(const char *path, int flags, ...) { \
+    const char *denied = getenv("SIM_DENY"); \
+    va_list rest; va_start(rest, flags); \
+    if (denied && !strncmp(denied, path, strlen(path)) && denied[strlen(path)] == ':') \
+        return errno = atoi(denied + strlen(path) + 1), -1; \
+    return REAL(name)(map(path), flags, va_arg(rest, int)); }
+
+FIRST(int, stat) FIRST(int, stat64) FIRST(int, lstat) FIRST(int, lstat64) FIRST(int, access)
+FIRST(long, readlink) SECOND(__xstat64) SECOND(__lxstat64) SECOND(__xstat) SECOND(__lxstat)
+OPEN(open) OPEN(open64)
+
+void *opendir(const char *path) {
+    int whole = active() && (!strcmp(path, "/dev") || !strcmp(path, "/usr/local") || !strcmp(path, "/opt"));
+    return (void *)REAL(opendir)(whole ? rooted(path) : map(path));
+}
+
+static const char *located(const char *name) {
+    static __thread char path[4200];
+    const char *folders = getenv("LD_LIBRARY_PATH");
+    for (const char *at = folders; at; at = strchr(at, ':') ? strchr(at, ':') + 1 : NULL) {
+        snprintf(path, sizeof path, "%.*s/%s", (int)strcspn(at, ":"), at, name);
+        if (exists(map(path))) return listed(path, moved) ? map(path) : name;
+    }
+    snprintf(path, sizeof path, "/usr/lib/x86_64-linux-gnu/%s", name);
+    return rooted(path);
+}
+
+/* The real call is a tail call, so that the loader still sees the caller and its run path. */
+void *dlopen(const char *name, int flags) {
+    if (active() && !(flags & RTLD_NOLOAD)) name = listed(name, by_name) ? located(name) : map(name);
+    return ((void *(*)(const char *, int))dlsym(RTLD_NEXT, "dlopen"))(name, flags);
+}

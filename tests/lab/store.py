@@ -1,0 +1,125 @@
+"""Things that are slow to make. Each is made once, and kept for later runs."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).parents[2]
+STORE = Path(os.environ.get("CUDADOCTOR_TEST_STORE", REPOSITORY / ".cache" / "tests"))
+UV = [sys.executable, "-m", "uv"]
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, f"{command}\n{result.stdout}\n{result.stderr}"
+    return result.stdout
+
+
+def stored(kind, key, make):
+    folder = STORE / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
+    STORE.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (lock.tell() and folder.exists()):
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            lock.write("done")
+    return folder
+
+
+def make_environment(folder, *requirements, python=sys.executable):
+    """A virtual environment that holds exactly these wheels."""
+    run(python, "-m", "venv", "--without-pip", folder)
+    for requirement in requirements:  # one at a time, so that the last one wins a shared file
+        run(*UV, "pip", "install", "--python", folder, "--no-deps", requirement)
+    return folder
+
+
+def environment(*requirements):
+    """Shared between tests, which must not change it."""
+    key = (requirements, sys.version)
+    return stored("env", key, lambda folder: make_environment(folder, *requirements))
+
+
+def site_of(prefix):
+    return next(Path(prefix).glob("lib/python3*/site-packages"))
+
+
+def toolkit(release):
+    """A toolkit's folder, with nvcc, ptxas, NVVM, headers and, from 13.1, tileiras."""
+    names = [
+        "nvidia-cuda-nvcc",
+        "nvidia-nvvm",
+        "nvidia-cuda-crt",
+        "nvidia-cuda-runtime",
+        "nvidia-nvjitlink",
+        "nvidia-cuda-nvrtc",
+    ]
+    names += ["nvidia-cuda-tileiras"] * (release != "13.0")
+
+    def make(folder):
+        wheels = site_of(
+            environment(*(f"{name}=={release}.*" for name in names), "nvidia-cuda-cccl==13.0.*")
+        )
+        shutil.copytree(wheels / "nvidia/cu13", folder, copy_function=os.link)
+        (folder / "lib64").symlink_to("lib")
+        (folder / "nvvm/lib64").mkdir()
+        for name in ("libnvvm.so.4", "libnvvm.so"):
+            (folder / "nvvm/lib64" / name).symlink_to("../../lib/libnvvm.so.4")
+
+    return stored("toolkit", (release, names), make)
+
+
+def wheel(requirement, *options):
+    def make(folder):
+        version = ["--python-version=3.11", "--only-binary=:all:"]
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--no-deps",
+            *version,
+            *options,
+            "-d",
+            folder,
+            requirement,
+        )
+
+    return next(stored("wheel", (requirement, options), make).glob("*.whl"))
+
+
+def conda(*packages):
+    if not shutil.which("micromamba"):
+        pytest.skip("needs micromamba, to install packages from conda-forge")
+    create = ["micromamba", "create", "-y", "-q", "-c", "conda-forge", *packages]
+    return stored("conda", packages, lambda folder: run(*create, "-p", folder))
+
+
+def compiled(source, name, *flags):
+    """The folder of a shared library built from a C file of the lab."""
+    source = Path(__file__).with_name(source)
+
+    def make(folder):
+        folder.mkdir()
+        run(
+            "cc",
+            "-shared",
+            "-fPIC",
+            "-O2",
+            "-w",
+            "-Wl,-Bsymbolic",
+            *flags,
+            source,
+            "-o",
+            folder / name,
+            "-ldl",
+        )
+
+    return stored("c", (source.read_text(), name, flags), make) / name

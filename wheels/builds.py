@@ -1,0 +1,81 @@
+"""Which CUDA a distribution was built for, and which of its binaries must all work."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from cudadoctor.pathfinder.libraries import family, major_in_name
+from cudadoctor.wheels.facts import Binary
+
+_VARIANT = re.compile(r"[-_.]?(?:cuda|cu)_?\d{2,3}(?!\d)")
+_NOT_CUDA = re.compile(r"lib(amdhip|hipblas|sycl|ze_loader)|_(rocm|xpu)\d*\b")
+_CPU_EDITIONS = ("tensorflow-cpu", "onnxruntime", "paddlepaddle")
+_TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+# Libraries that a package loads only for the feature that needs them.
+_OPTIONAL_NEEDS = {
+    "cupy": ("nccl", "cutensor", "cusparseLt", "cudnn"),
+    "nvmath": ("nccl", "cutensor", "cusparseLt", "nvshmem"),
+    "nvidia": ("nccl",),
+}
+
+
+def choices(binaries: Iterable[Binary]) -> list[list[Binary]]:
+    """Binaries in groups, of which a package loads one each: builds of one library for several
+    CUDA releases are a group, and so are all loose cubins. Those for other vendors are left out."""
+    groups: dict[str, list[Binary]] = {}
+    for binary in binaries:
+        if not any(map(_NOT_CUDA.search, (binary.name, *binary.needed))):
+            loose = binary.name.endswith((".cubin", ".ptx", ".fatbin"))
+            key = "" if loose else _VARIANT.sub("<cuda>", binary.name)
+            groups.setdefault(key, []).append(binary)
+    return list(groups.values())
+
+
+def least_major(binaries: Iterable[Binary]) -> int | None:
+    """The CUDA major that a driver must support for one of each group to load."""
+    each = (min(binary.cuda or 0 for binary in group) for group in choices(binaries))
+    return max(each, default=0) or None
+
+
+def torch_cuda(version_py: str) -> str | None:
+    match = re.search(r"^cuda\b[^=\n]*= *['\"](\d+\.\d+)", version_py, re.MULTILINE)
+    return match[1] if match else None
+
+
+def built_for(
+    name: str, version: str, requires: Sequence[str], binaries: Sequence[Binary], version_py: str
+) -> tuple[str | None, str | None]:
+    """The CUDA release or major, and what says so. `version_py` is torch/version.py, if any."""
+    if cuda := torch_cuda(version_py):
+        return cuda, "torch/version.py"
+    if major := least_major(binaries):
+        return str(major), "its binaries"
+    if major := major_in_name(f"{name}-{version}"):
+        return str(major), "its name"
+    if re.match("nvidia-(cuda-|nvvm|nvjitlink)|cuda-bindings", name) and re.match(
+        r"1[2-9]\.", version
+    ):
+        return version[:2], "its version"
+    always = (text for text in requires if "extra" not in text.partition(";")[2])
+    majors = {major_in_name(re.split(r"[^\w.-]", text)[0]) for text in always} - {None}
+    return (str(majors.pop()), "its requirements") if len(majors) == 1 else (None, None)
+
+
+def is_cpu_only(name: str, version: str, binaries: Sequence[Binary], version_py: str) -> bool:
+    if name == "torch" and version_py:
+        return torch_cuda(version_py) is None
+    uses_cuda = any(binary.code.linked or any(map(family, binary.needed)) for binary in binaries)
+    return name in _CPU_EDITIONS or (name in _TORCH_FAMILY and "+cpu" in version and not uses_cuda)
+
+
+def is_optional_need(distribution: str, soname: str) -> bool:
+    return family(soname) in _OPTIONAL_NEEDS.get(distribution.partition("-")[0], ())
+
+
+def is_torch_library(soname: str) -> bool:
+    return bool(
+        re.fullmatch(
+            r"lib(c10|c10_cuda|torch|torch_cpu|torch_cuda|torch_python)\.so",
+            os.path.basename(soname),
+        )
+    )

@@ -1,0 +1,99 @@
+"""Whether the GPU code in a library, or in a whole package, runs on a GPU."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, get_args
+
+from cudadoctor.pathfinder.architectures import Support, Target, runs_on
+from cudadoctor.pathfinder.libraries import family
+from cudadoctor.pathfinder.releases import Release
+from cudadoctor.wheels.builds import choices
+from cudadoctor.wheels.facts import Binary, Fatbins
+
+Level = Literal["native", "jit", "partial", "old-driver", "unknown", "none"]  # the better first
+_LEVELS: tuple[Level, ...] = get_args(Level)
+_SUPPORTS: tuple[Support, ...] = get_args(Support)
+
+# Modules for one generation of GPU, which their package loads only there.
+_PER_CHIP = re.compile(
+    r"(^|/)torchao/|[_.-](sm_?\d{2,3}[af]?|\d{2,3}[af]|fa3|flashmla|hopper|blackwell)[_./-]"
+)
+# Libraries without which the rest of their package works.
+_ON_DEMAND = re.compile(r"libtorch_(cuda_linalg|nvshmem)|(^|/)torchao/")
+
+
+class Coverage(NamedTuple):
+    level: Level
+    binary: Binary
+    usable: int = 0  # fatbins
+    total: int = 0
+
+
+def _support(fatbins: Fatbins, gpu: int, driver: Release | None) -> Support:
+    targets = [Target.parse(text) for text in fatbins.targets]
+    if any(target.kind == "tile" for target in targets):  # a Tile cubin is for one chip, unmarked
+        targets = [t._replace(suffix="a") if t.kind == "sm" else t for t in targets]
+    return min((runs_on(target, gpu, driver) for target in targets), key=_SUPPORTS.index)
+
+
+def _is_per_chip(fatbins: Fatbins) -> bool:
+    return all(Target.parse(text).suffix for text in fatbins.targets)
+
+
+def of_binary(binary: Binary, gpu: int, driver: Release | None) -> Coverage | None:
+    """Each fatbin is judged alone: the driver needs something to load from every one."""
+    code = binary.code
+    if not (code.linked or code.elsewhere):
+        return None
+    judged = [(fatbins, _support(fatbins, gpu, driver)) for fatbins in code.linked]
+    spare = [(fatbins, _support(fatbins, gpu, driver)) for fatbins in code.elsewhere]
+    # NVIDIA's libraries, and any with nothing linked, choose among their fatbins as they run.
+    chooses = family(binary.soname or binary.name) is not None or not judged
+    judged += spare if chooses else []
+    good = [(fatbins, level) for fatbins, level in judged if level in ("native", "jit")]
+    bad = [(fatbins, level) for fatbins, level in judged if level not in ("native", "jit")]
+    usable, total = (sum(fatbins.count for fatbins, _ in group) for group in (good, judged))
+    level: Level
+    if not good:
+        level = min((level for _, level in bad), key=_LEVELS.index)
+        if any(found in ("native", "jit") for _, found in spare):
+            level = "partial"
+    elif chooses:
+        level = min((level for _, level in good), key=_LEVELS.index)
+    elif any(level == "unknown" for _, level in bad):
+        level = "unknown"
+    elif not all(_is_per_chip(fatbins) for fatbins, _ in bad):
+        level = "partial"
+    else:
+        level = max((level for _, level in good), key=_LEVELS.index)
+    return Coverage(level, binary, usable, total)
+
+
+def of_package(binaries: Iterable[Binary], gpu: int, driver: Release | None) -> list[Coverage]:
+    """One coverage for each library that this GPU would use, the worst first."""
+    found = []
+    for group in choices(binaries):
+        loadable = [b for b in group if not driver or (b.cuda or 0) <= driver[0]] or group
+        if options := [c for binary in loadable if (c := of_binary(binary, gpu, driver))]:
+            found.append(min(options, key=lambda coverage: _LEVELS.index(coverage.level)))
+    served = [c for c in found if c.level in ("native", "jit", "partial")]
+    if served:
+        found = [c for c in found if c in served or not _is_for_other_chips(c.binary)]
+    softened = (
+        c._replace(level="partial")
+        if c.level == "none" and _is_dispensable(c.binary, served)
+        else c
+        for c in found
+    )
+    return sorted(softened, key=lambda coverage: _LEVELS.index(coverage.level), reverse=True)
+
+
+def _is_for_other_chips(binary: Binary) -> bool:
+    code = binary.code
+    if any(text.startswith("unknown") for text in code.entries):
+        return False
+    return bool(_PER_CHIP.search(binary.name)) or all(map(_is_per_chip, code.linked))
+
+
+def _is_dispensable(binary: Binary, served: Sequence[Coverage]) -> bool:
+    return bool(_ON_DEMAND.search(binary.name) and (served or "torchao" in binary.name))
