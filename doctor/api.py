@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from cudadoctor.examine import Examination, distribution_names
 from cudadoctor.facts import Facts
-from cudadoctor.judge import judge
 from cudadoctor.pathfinder.errors import InputError
 from cudadoctor.pathfinder.facts import Target
 from cudadoctor.pathfinder.runner import DEFAULT_TIMEOUT, Session
@@ -14,7 +13,6 @@ from cudadoctor.plan import make_plan
 from cudadoctor.policy import Policy, make_policy
 from cudadoctor.report import Report
 from cudadoctor.saved import FilePath, read_facts
-from cudadoctor.trials import with_trials
 
 
 def check(
@@ -71,10 +69,16 @@ def run_check(
 def check_target(session: Session, policy: Policy, target: Target) -> Report[Facts]:
     session.timeout = policy.timeout or DEFAULT_TIMEOUT
     plan = make_plan(policy, distribution_names(target))
-    return with_trials(session, judge(Examination(session, target, plan).facts(), plan), plan)
+    examination = Examination(session, target, plan).begin()
+    from cudadoctor.judge import judge  # the rules load while the compilers work
+    from cudadoctor.trials import with_trials
+
+    return with_trials(session, judge(examination.facts(), plan), plan)
 
 
 def replay(facts: Facts, policy: Policy, name: str) -> Report[Facts]:
+    from cudadoctor.judge import judge
+
     report = judge(facts, make_plan(policy, {*facts.distributions, *facts.programs}))
     note = f"A replay of {name}, saved on {facts.host.name or 'another machine'}. Nothing ran now."
     return replace(

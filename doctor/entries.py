@@ -1,16 +1,29 @@
-"""The probes that take longest, and so are worth starting before the command line is parsed."""
+"""Starts the probes that take longest before the command line is parsed, or anything imported.
+
+This is only a head start: a probe that the options turn out not to need is stopped, and one
+that was not started here is started later.
+"""
 
 import os
 
 from cudadoctor import kernels
+from cudadoctor.pathfinder.runner import Session
 
 DRIVER = "cudadoctor.kernels.run:probe"
-TILE_EXPORT = os.path.join(os.path.dirname(kernels.__file__), "tile_export.py:probe")
+TILE_EXPORT = os.path.join(kernels.__path__[0], "tile_export.py:probe")
+PACKAGES = "cudadoctor.packages.probe:probe"
+_NOT_THIS_MACHINE = ("--help", "-h", "--machine", "--arch", "--list-profiles")
 
-SLOWEST = {
-    "cuda-tile": TILE_EXPORT,
-    "driver": DRIVER,
-    "nvml": "cudadoctor.pathfinder.nvml:probe",
-    "nvvm": "cudadoctor.kernels.nvvm:probe",
-    "nvrtc": "cudadoctor.kernels.nvrtc:probe",
-}
+
+def start_early(session: Session, arguments: list[str]) -> None:
+    if any(argument.startswith(_NOT_THIS_MACHINE) for argument in arguments):
+        return
+    own = not any(argument.startswith("--python") for argument in arguments)
+    if own:
+        session.start_early("cuda-tile", TILE_EXPORT)
+    session.start_early("driver", DRIVER)
+    session.start_early("nvml", "cudadoctor.pathfinder.nvml:probe")
+    if own:
+        session.start_early("packages", PACKAGES, own_target=True)
+        for name in ("nvvm", "nvrtc"):
+            session.start_early(name, f"cudadoctor.kernels.{name}:probe", own_target=True)

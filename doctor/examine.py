@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from cudadoctor import entries, kernels
 from cudadoctor.facts import Facts, Outcome
@@ -32,18 +32,23 @@ class Examination(Survey):
         self._installed = distribution_names(target)
         self._compilers: dict[str, Compiler] = {}
         self._runs: list[Run] = []
+        self._archs: tuple[int, ...] = ()
         self._launching = False
         self._ptx_sent: set[tuple[str | None, int]] = set()
 
-    def facts(self) -> Facts:
-        plan = self._plan
+    def begin(self) -> Self:
+        """Start every probe, wait for CUDA to name the GPUs, and set the compilers to work."""
         self._start()
         self.session.drop_early()
         self.collect("driver", until="devices")
         self.collect("nvml")
-        gpus = runnable(self.gpus(), plan.policy) if "gpu" in plan.checks else []
-        archs = build_archs(self.gpus(), plan)
-        self._hand_out(gpus, archs)
+        gpus = runnable(self.gpus(), self._plan.policy) if "gpu" in self._plan.checks else []
+        self._archs = build_archs(self.gpus(), self._plan)
+        self._hand_out(gpus, self._archs)
+        return self
+
+    def facts(self) -> Facts:
+        plan, archs = self._plan, self._archs
         for track in plan.tracks("build"):
             if track in _TILE_TRACKS:
                 self._finish_tile(track, archs)
@@ -83,7 +88,7 @@ class Examination(Survey):
                 self.start(track, f"cudadoctor.kernels.{track}:probe", self.target)
         self.start_machine()
         if "packages" in plan.checks or plan.programs:
-            self.start("packages", "cudadoctor.packages.probe:probe", self.target)
+            self.start("packages", entries.PACKAGES, self.target)
         if "toolkit" in plan.checks:
             covered = {"tileiras" if track == "tile" else track for track in builds}
             for group in GROUPS.keys() - covered:

@@ -216,6 +216,12 @@ MESSAGES = (
         ("package.shared-files",),
     ),
     Message(
+        "module .numpy. has no attribute .row_stack",
+        "numba-cuda 0.30 uses a function that NumPy 2.5 removed: install numpy<2.5.",
+        ("program.failed",),
+        "check --profile numba-cuda",
+    ),
+    Message(
         "mismatched pjrt plugin",
         "JAX's CUDA plugin and jaxlib are different releases.",
         ("package.mismatched",),

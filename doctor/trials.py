@@ -55,7 +55,7 @@ def _attempt(
     trial = narrowed(plan, checks, report.facts.archs)
     trial = replace(trial, policy=replace(trial.policy, strict=False))
     target = with_changes(report.facts.target, changes)
-    after = judge(Examination(session, target, trial).facts(), trial)
+    after = judge(Examination(session, target, trial).begin().facts(), trial)
     lingers = any((f.code, f.culprit) == (finding.code, finding.culprit) for f in after.findings)
     if after.passed and not lingers:
         return {}

@@ -6,7 +6,7 @@ import stat
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 from cudadoctor.pathfinder.errors import InputError
@@ -29,6 +29,7 @@ _PT_LOAD, _PT_DYNAMIC = 1, 2
 _SHT_DYNSYM, _SHT_NOBITS = 11, 8
 _NEEDED, _STRTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 5, 10, 14, 15, 29
 _VERDEF, _VERDEFNUM, _VERNEED, _VERNEEDNUM = 0x6FFFFFFC, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF
+_GNU_HASH = 0x6FFFFEF5
 _MOST_VERSIONS = 4096
 
 
@@ -46,11 +47,6 @@ class Section(NamedTuple):
     kind: int
     offset: int
     size: int
-
-
-class Symbols(NamedTuple):
-    defined: frozenset[bytes]
-    undefined: frozenset[bytes]  # weak references left out
 
 
 @contextmanager
@@ -101,17 +97,26 @@ class Elf:
         return self._data[offset : offset + size]
 
     @cached_property
-    def sections(self) -> tuple[Section, ...]:
+    def _section_table(self) -> tuple[bytes, bytes]:
+        """The headers, and their names."""
         if not self._shoff:
-            return ()
+            return b"", b""
         count, names_at = self._shnum, self._shstrndx
         if not count or names_at == 0xFFFF:  # large values stand in the first header
             size, link = struct.unpack_from("<QI", self.read(self._shoff, 64), 32)
             count, names_at = count or size, link if names_at == 0xFFFF else names_at
-        rows = list(struct.iter_unpack("<II16xQQ24x", self.read(self._shoff, 64 * count)))
-        if names_at >= len(rows):
+        if names_at >= count:
             raise FormatError("the section names are in a section that does not exist")
-        names = self.read(*rows[names_at][2:])
+        headers = self.read(self._shoff, 64 * count)
+        return headers, self.read(*struct.unpack_from("<QQ", headers, 64 * names_at + 24))
+
+    def has_section(self, name: str) -> bool:
+        return f"{name}\0".encode() in self._section_table[1]
+
+    @cached_property
+    def sections(self) -> tuple[Section, ...]:
+        headers, names = self._section_table
+        rows = struct.iter_unpack("<II16xQQ24x", headers)
         sections = tuple(Section(_text(names, at), *rest) for at, *rest in rows)
         for section in sections:
             if section.kind != _SHT_NOBITS and section.offset + section.size > len(self._data):
@@ -155,12 +160,19 @@ class Elf:
     def _tag(self, tag: int) -> int:
         return self._dynamic.get(tag, [0])[0]
 
+    @cached_property
+    def _string_table(self) -> tuple[int, int]:
+        return self._offset(self._tag(_STRTAB)), self._tag(_STRSZ)
+
     def _string(self, index: int) -> str:
-        size = self._tag(_STRSZ)
+        start, size = self._string_table
         if index >= size:
             raise FormatError("a name lies outside the string table")
-        start = self._offset(self._tag(_STRTAB)) + index
-        return _text(self.read(start, min(size - index, 8192)), 0)
+        for most in (256, 1 << 14):
+            text, ended, _ = self.read(start + index, min(size - index, most)).partition(b"\0")
+            if ended:
+                break
+        return os.fsdecode(text)
 
     def _strings(self, tag: int) -> tuple[str, ...]:
         return tuple(map(self._string, self._dynamic.get(tag, ())))
@@ -210,21 +222,60 @@ class Elf:
         names = (int.from_bytes(self.read(at + aux, 4), "little") for at, (aux,) in records)
         return tuple(map(self._string, names))
 
-    def symbols(self, *, defined: bool = True) -> Symbols:
-        """The dynamic symbols. Without `defined`, only the undefined ones, which is faster."""
-        table = next((section for section in self.sections if section.kind == _SHT_DYNSYM), None)
-        if table is None or _STRTAB not in self._dynamic:
-            return Symbols(frozenset(), frozenset())
-        names = self.read(self._offset(self._tag(_STRTAB)), self._tag(_STRSZ))
-        rows = self.read(table.offset, table.size - table.size % 24)
-        present, absent = [], []
-        for at, info, index in struct.iter_unpack("<IBxH16x", rows):
-            if index and defined:
-                present.append(names[at : names.find(b"\0", at, at + 8192)])
-            elif not index and at and info >> 4 == 1:
-                absent.append(names[at : names.find(b"\0", at, at + 8192)])
-        return Symbols(frozenset(present), frozenset(absent))
+    @cached_property
+    def _symbol_table(self) -> Section:
+        tables = (section for section in self.sections if section.kind == _SHT_DYNSYM)
+        return next(tables, Section("", 0, 0, 0))
+
+    @cached_property
+    def _hash_table(self) -> tuple[int, int, int] | None:
+        """The GNU hash table: where its buckets are, how many, and the first symbol in it."""
+        if _GNU_HASH not in self._dynamic:
+            return None
+        start = self._offset(self._tag(_GNU_HASH))
+        buckets, first, filter_words = struct.unpack("<III", self.read(start, 12))
+        return (start + 16 + 8 * filter_words, buckets, first) if buckets else None
+
+    def _symbols(self, first: int, end: int) -> Iterator[tuple[int, int, int]]:
+        """The name's place, the binding and type, and the section of each."""
+        table = self._symbol_table
+        count = max(min(end, table.size // 24) - first, 0)
+        return struct.iter_unpack("<IBxH16x", self.read(table.offset + 24 * first, 24 * count))
+
+    def undefined_symbols(self) -> list[str]:
+        """Weak ones are left out. Linkers put all of them ahead of the hashed ones."""
+        rows = self._symbols(0, self._hash_table[2] if self._hash_table else 1 << 32)
+        return [self._string(at) for at, info, section in rows if not section and info >> 4 == 1]
+
+    @cached_property
+    def _defined(self) -> set[str]:
+        return {self._string(at) for at, _, section in self._symbols(0, 1 << 32) if section}
+
+    def defines(self, name: str) -> bool:
+        if self._hash_table is None:
+            return name in self._defined
+        start, buckets, first = self._hash_table
+        digest = _gnu_hash(name)
+        index = int.from_bytes(self.read(start + 4 * (digest % buckets), 4), "little")
+        while first <= index < self._symbol_table.size // 24:
+            link = int.from_bytes(self.read(start + 4 * (buckets + index - first), 4), "little")
+            if link | 1 == digest | 1:
+                ((at, _, section),) = self._symbols(index, index + 1)
+                if section and self._string(at) == name:
+                    return True
+            if link & 1:
+                break
+            index += 1
+        return False
+
+
+@lru_cache(4096)  # the same names are sought in several libraries
+def _gnu_hash(name: str) -> int:
+    digest = 5381
+    for byte in os.fsencode(name):
+        digest = (digest * 33 + byte) & 0xFFFFFFFF
+    return digest
 
 
 def _text(table: bytes, at: int) -> str:
-    return os.fsdecode(table[at : at + 8192].partition(b"\0")[0])
+    return os.fsdecode(table[at : at + 256].partition(b"\0")[0])

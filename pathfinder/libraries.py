@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 
 DRIVER_LIBRARIES = ("cuda", "nvidia-ml")
 
@@ -39,6 +40,7 @@ _NAME = re.compile(
 )
 
 
+@lru_cache(4096)
 def family(path: str) -> str | None:
     """``cublas`` for ``libcublasLt.so.12``; None for a library that is not CUDA's."""
     match = _NAME.fullmatch(os.path.basename(path))

@@ -42,5 +42,6 @@ def _compat_branches(path: str) -> tuple[int, ...]:
     """A forward-compatibility libcuda lists, in a note, the driver branches that it runs on."""
     with suppress(OSError, FormatError, ValueError, KeyError, TypeError), mapped(path) as data:
         note = Elf(data).section(".note.cuda.fwd_compatibility") or b""
-        return tuple(map(int, json.loads(note[note.index(b"{") : note.rindex(b"}") + 1])["Driver"]))
+        listed = json.loads(note[note.index(b"{") : note.rindex(b"}") + 1].lower())
+        return tuple(map(int, listed["driver"]))
     return ()

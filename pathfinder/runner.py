@@ -47,6 +47,7 @@ class Probe:
         self.name = name
         self.fault: Fault | None = None
         self.timeout: float | None = None
+        self.instructed = False
         self._session = session
         self._pid = pid
         self._requests, self._replies, self._output, self._lifeline = fds
@@ -61,7 +62,7 @@ class Probe:
 
     def send(self, value: object) -> None:
         """Hand the probe its next job. Its deadline starts again, as it may have been waiting."""
-        self._clock = time.monotonic()
+        self._clock, self.instructed = time.monotonic(), True
         self._unsent += child.frame(value)
         self._write()
 
@@ -195,9 +196,12 @@ class Session:
                 raise InputError(f"cannot make a temporary folder; set TMPDIR ({error})") from None
         return self._scratch
 
-    def start_early(self, name: str, entry: str) -> None:
-        """Start a probe of our own environment that a later `start` will probably ask for."""
-        self._early[entry] = self.start(name, entry)
+    def start_early(self, name: str, entry: str, *, own_target: bool = False) -> None:
+        """Start a probe that a later `start` will probably ask for. With `own_target` it is sent
+        None, which stands for our own environment, and need not wait to be told the target."""
+        self._early[entry] = probe = self.start(name, entry)
+        if own_target:
+            probe.send(None)
 
     def drop_early(self) -> None:
         while self._early:

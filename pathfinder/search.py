@@ -16,6 +16,7 @@ from cudadoctor.pathfinder.files import is_inside, names_in
 from cudadoctor.pathfinder.libraries import family
 from cudadoctor.pathfinder.loader import CACHE, MACHINE, Loader, defect
 from cudadoctor.pathfinder.releases import numbers
+from cudadoctor.pathfinder.target import own_target
 from cudadoctor.pathfinder.variables import TOOLKIT
 
 
@@ -33,9 +34,9 @@ def _expand(root: str, pattern: str) -> list[str]:
 
 
 class Search:
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.loader = Loader(target.variables)
+    def __init__(self, target: Target | None) -> None:
+        self.target = target or own_target()
+        self.loader = Loader(self.target.variables)
         self._names_in = cache(names_in)
 
     @cached_property
@@ -69,7 +70,7 @@ class Search:
 
     def _folders(self, entry: Entry) -> Iterator[Place]:
         inside = [
-            root._replace(path=folder)
+            Place(folder, root.origin, root.source if root.origin == "variable" else None)
             for root in self._roots
             for pattern in FOLDERS[entry.kind]
             for folder in _expand(root.path, pattern)

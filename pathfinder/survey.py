@@ -37,7 +37,7 @@ class Survey:
         probe = self.probes[name] = start_probe(
             self.session, name, entry, self.target, inside=inside
         )
-        for message in request:
+        for message in () if probe.instructed else request:
             probe.send(message)
         return probe
 

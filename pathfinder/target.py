@@ -15,10 +15,14 @@ from cudadoctor.pathfinder.runner import Probe, Session
 from cudadoctor.pathfinder.variables import KNOWN, Changes, changed
 
 
+def own_target() -> Target:
+    return _target(interpreter.describe())
+
+
 def find_target(session: Session, python: str | os.PathLike[str] | None = None) -> Target:
     """Our own environment, or that of an interpreter, a venv folder or a conda folder."""
     if python is None:
-        return _target(interpreter.describe())
+        return own_target()
     executable = _executable(os.fspath(python))
     probe = session.start("python", f"{interpreter.__file__}:probe", python=executable)
     if (description := probe.receive()) is None:

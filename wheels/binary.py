@@ -188,6 +188,8 @@ def _summary(
     linked: list[tuple[Entry, ...]], elsewhere: list[tuple[Entry, ...]]
 ) -> tuple[DeviceCode, int | None]:
     counts = Counter(entry.target for entries in linked for entry in entries)
+    made_by = _made_by({(entry.target, entry.abi) for entries in linked for entry in entries})
+    linked = list(filter(_has_kernels, linked))
     sizes: Counter[str] = Counter()
     for entries in (*linked, *elsewhere):
         for entry in entries:
@@ -198,7 +200,13 @@ def _summary(
         entries={target: counts[target] for target in in_order(counts)},
         sizes={target: sizes[target] for target in in_order(sizes)},
     )
-    return code, _made_by({(entry.target, entry.abi) for entries in linked for entry in entries})
+    return code, made_by
+
+
+def _has_kernels(entries: tuple[Entry, ...]) -> bool:
+    cubins = [entry for entry in entries if entry.target.startswith("sm")]
+    unknown = any(entry.target.startswith("unknown") for entry in entries)
+    return unknown or not cubins or not all(entry.empty for entry in cubins)
 
 
 def _made_by(entries: set[tuple[str, int]]) -> int | None:

@@ -11,6 +11,10 @@ _VARIANT = re.compile(r"[-_.]?(?:cuda|cu)_?\d{2,3}(?!\d)")
 _NOT_CUDA = re.compile(r"lib(amdhip|hipblas|sycl|ze_loader)|_(rocm|xpu)\d*\b")
 _CPU_EDITIONS = ("tensorflow-cpu", "onnxruntime", "paddlepaddle")
 _TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+_TORCH_LIBRARIES = {
+    f"lib{name}.so"
+    for name in ("c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python")
+}
 # Libraries that a package loads only for the feature that needs them.
 _OPTIONAL_NEEDS = {
     "cupy": ("nccl", "cutensor", "cusparseLt", "cudnn"),
@@ -72,10 +76,5 @@ def is_optional_need(distribution: str, soname: str) -> bool:
     return family(soname) in _OPTIONAL_NEEDS.get(distribution.partition("-")[0], ())
 
 
-def is_torch_library(soname: str) -> bool:
-    return bool(
-        re.fullmatch(
-            r"lib(c10|c10_cuda|torch|torch_cpu|torch_cuda|torch_python)\.so",
-            os.path.basename(soname),
-        )
-    )
+def is_torch_library(path: str) -> bool:
+    return os.path.basename(path) in _TORCH_LIBRARIES

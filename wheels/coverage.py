@@ -1,7 +1,7 @@
 """Whether the GPU code in a library, or in a whole package, runs on a GPU."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
 from cudadoctor.pathfinder.architectures import Support, Target, runs_on
@@ -27,6 +27,11 @@ class Coverage(NamedTuple):
     binary: Binary
     usable: int = 0  # fatbins
     total: int = 0
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether the rest of its package works without this library."""
+        return bool(_ON_DEMAND.search(self.binary.name))
 
 
 def _support(fatbins: Fatbins, gpu: int, driver: Release | None) -> Support:
@@ -78,14 +83,11 @@ def of_package(binaries: Iterable[Binary], gpu: int, driver: Release | None) -> 
             found.append(min(options, key=lambda coverage: _LEVELS.index(coverage.level)))
     served = [c for c in found if c.level in ("native", "jit", "partial")]
     if served:
-        found = [c for c in found if c in served or not _is_for_other_chips(c.binary)]
-    softened = (
-        c._replace(level="partial")
-        if c.level == "none" and _is_dispensable(c.binary, served)
-        else c
-        for c in found
-    )
-    return sorted(softened, key=lambda coverage: _LEVELS.index(coverage.level), reverse=True)
+        kept = (c for c in found if c in served or not _is_for_other_chips(c.binary))
+        found = [
+            c._replace(level="partial") if c.level == "none" and c.is_optional else c for c in kept
+        ]
+    return sorted(found, key=lambda coverage: _LEVELS.index(coverage.level), reverse=True)
 
 
 def _is_for_other_chips(binary: Binary) -> bool:
@@ -93,7 +95,3 @@ def _is_for_other_chips(binary: Binary) -> bool:
     if any(text.startswith("unknown") for text in code.entries):
         return False
     return bool(_PER_CHIP.search(binary.name)) or all(map(_is_per_chip, code.linked))
-
-
-def _is_dispensable(binary: Binary, served: Sequence[Coverage]) -> bool:
-    return bool(_ON_DEMAND.search(binary.name) and (served or "torchao" in binary.name))

@@ -14,9 +14,9 @@ class Fatbins:
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceCode:
-    linked: tuple[Fatbins, ...] = ()  # what the driver is handed when the library loads
+    linked: tuple[Fatbins, ...] = ()  # those with kernels that the driver is handed
     elsewhere: tuple[Fatbins, ...] = ()  # in other sections, for the library to choose from
-    entries: dict[str, int] = field(default_factory=dict)  # the linked ones, by target
+    entries: dict[str, int] = field(default_factory=dict)  # of all linked fatbins, by target
     sizes: dict[str, int] = field(default_factory=dict)  # stored bytes of all, by target
 
 

@@ -5,13 +5,16 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from cudadoctor.pathfinder.elf import FormatError, Sliceable
+from cudadoctor.pathfinder.elf import MAGIC, FormatError, Sliceable
 
 SIGNATURE = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 _KINDS = {1: "compute", 2: "sm", 8: "lto", 0x80: "tile"}
 _GROUP = 0x100  # nvcc --concat: several entries, compressed together
 _EXACT, _FAMILY = 0x100000, 0x200000
-_ENTRY = struct.Struct("<HxxIQ8xHHI8xQ")
+_ENTRY = struct.Struct("<HxxIQ8xHHI8xQ8xQ")
+_SMALL_CUBIN = 4096
+# By ELF ABI version: a compressed cubin this small has no room for a kernel.
+_LARGEST_EMPTY = {7: 1200, 8: 2500}
 _SMALLEST, _LARGEST_HEADER = 64, 1 << 20
 _MOST_STEPS = 1_000_000
 
@@ -24,6 +27,7 @@ class Entry(NamedTuple):
     target: str  # see facts.Fatbins
     size: int
     abi: int = 0  # a cubin's ELF ABI version
+    empty: bool = False  # a cubin with no kernel, such as nvcc's link step adds to a library
 
 
 class Fatbin(NamedTuple):
@@ -61,18 +65,26 @@ def _entries(data: Sliceable, at: int, stop: int) -> Iterator[Entry]:
         if kind == _GROUP:
             yield from _members(data[at + _SMALLEST : at + header], header + payload)
         else:
-            yield _entry(head, header + payload)
+            small = kind == 2 and payload <= _SMALL_CUBIN
+            yield _entry(
+                head, header + payload, data[at + header : at + header + payload] if small else None
+            )
         at += header + payload
     raise FormatError(f"more than {_MOST_STEPS:,} fatbin entries, which is the limit")
 
 
-def _entry(head: bytes, size: int) -> Entry:
-    kind, _, _, minor, major, arch, flags = _ENTRY.unpack_from(head)
+def _entry(head: bytes, size: int, payload: bytes | None = None) -> Entry:
+    kind, _, _, minor, major, arch, flags, inflated = _ENTRY.unpack_from(head)
     if kind not in _KINDS or not (10 <= arch < 1000 or (kind == 0x80 and not arch)):
         return Entry(f"unknown_{kind}", size)
     suffix = "a" if flags & _EXACT else "f" if flags & _FAMILY else ""
-    isa = f"/{major}.{minor}" if kind == 1 else ""
-    return Entry(f"{_KINDS[kind]}_{arch}{suffix}{isa}", size, minor if kind == 2 else 0)
+    target = f"{_KINDS[kind]}_{arch}{suffix}"
+    if kind != 2:
+        return Entry(f"{target}/{major}.{minor}" if kind == 1 else target, size)
+    if inflated:
+        return Entry(target, size, minor, inflated <= _LARGEST_EMPTY.get(minor, 0))
+    plain = payload is not None and payload.startswith(MAGIC)
+    return Entry(target, size, minor, plain and b".text." not in (payload or b""))
 
 
 def _members(table: bytes, size: int) -> list[Entry]:

@@ -89,14 +89,14 @@ OFFERINGS: dict[str, tuple[Offering, ...]] = {
         Offering(
             "onnxruntime-gpu 1.32",
             (13, 0),
-            _sm("ORT13"),
+            _sm("75 80 86 89 90a 120a"),
             "",
             ("onnxruntime-gpu[cuda,cudnn]==1.32.*",),
         ),
         Offering(
             "onnxruntime-gpu 1.26",
             (12, 8),
-            _sm("ORT12"),
+            _sm("60 70 75 80 86 90a compute_90/8.7"),
             "",
             ("onnxruntime-gpu[cuda,cudnn]==1.26.*",),
             (11, 14),

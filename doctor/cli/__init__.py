@@ -4,8 +4,6 @@ import os
 import signal
 import sys
 
-_NO_HEAD_START = ("--help", "-h", "--machine", "--arch", "--list-profiles")
-
 
 def main() -> None:
     try:
@@ -47,12 +45,11 @@ def _run(arguments: list[str]) -> int:
     from cudadoctor.pathfinder.runner import Session
 
     with Session(fork=True) as session:
-        if arguments[:1] == ["check"] and not any(a.startswith(_NO_HEAD_START) for a in arguments):
-            from cudadoctor.entries import SLOWEST
+        if arguments[:1] == ["check"]:
+            from cudadoctor.entries import start_early
 
-            for name, entry in SLOWEST.items():
-                session.start_early(name, entry)
-        from cudadoctor.cli.app import app
+            start_early(session, arguments)
+        from cudadoctor.cli.app import run
 
-        app(arguments, prog_name="cudadoctor", obj=session)
+        run(arguments, session)
     return 0

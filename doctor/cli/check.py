@@ -1,81 +1,61 @@
 """`cudadoctor check` and `cudadoctor fix`."""
 
-import os
-from typing import Annotated
+from __future__ import annotations
 
-import typer
+import os
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from cudadoctor.cli import options
-from cudadoctor.cli.options import examples, option
 from cudadoctor.cli.output import Output, note, progress, show, write
 from cudadoctor.formats.lines import Line, row
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from cudadoctor.pathfinder.runner import Session
+
 _MOST_ROUNDS = 6
 
 
-@app.command(
-    epilog=examples(
-        "cudadoctor check",
-        "cudadoctor check --profile full --min-gpus 8 --format junit -o gpu.xml",
-        "cudadoctor check --python ~/project/.venv --profile torch",
-        "cudadoctor check --profile build --arch sm_90      needs no GPU",
-    )
-)
-def check(
-    context: typer.Context,
-    profile: options.Profiles = None,
-    python: options.Python = None,
-    device: Annotated[
-        list[str] | None, option("--device", "N", "A CUDA device; may be repeated.")
-    ] = None,
-    arch: options.Archs = None,
-    timeout: options.Timeout = None,
-    min_compute: Annotated[
-        str | None, option("--min-compute", "8.0", "The oldest GPU allowed.")
-    ] = None,
-    cuda: Annotated[str | None, option("--cuda", "SPEC", "The driver's CUDA version.")] = None,
-    toolkit: Annotated[str | None, option("--toolkit", "SPEC", "The compilers' version.")] = None,
-    driver: Annotated[str | None, option("--driver", "SPEC", "The driver's version.")] = None,
-    min_gpus: Annotated[str | None, option("--min-gpus", "N", "The fewest GPUs allowed.")] = None,
-    min_memory: Annotated[
-        str | None, option("--min-memory", "40GiB", "The smallest GPU allowed.")
-    ] = None,
-    config: options.Config = None,
-    strict: options.Strict = None,
-    machine: options.Machine = None,
-    list_profiles: Annotated[
-        bool, typer.Option("--list-profiles", help="List the profiles.")
-    ] = False,
-    verbose: options.Verbose = False,
-    form: options.Verdict = None,
-    output: options.OutputFile = None,
-) -> None:
-    """Build and run kernels to prove that CUDA works."""
-    destination = Output(form, output, (machine, config))
-    if list_profiles:
+def check_options(parser: ArgumentParser) -> None:
+    options.add(parser, "--profile --list-profiles --python --device --arch --timeout --machine")
+    options.add(parser, "--min-compute --cuda --toolkit --driver --min-gpus --min-memory")
+    options.add(parser, "--config --strict")
+    options.add_verdict(parser)
+
+
+def check(args: Namespace, session: Session) -> None:
+    """Build and run kernels to prove that CUDA works.
+
+    examples:
+      cudadoctor check
+      cudadoctor check --profile full --min-gpus 8 --format junit -o gpu.xml
+      cudadoctor check --python ~/project/.venv --profile torch
+      cudadoctor check --profile build --arch sm_90      needs no GPU
+    """
+    destination = Output(args.form, args.output, (args.machine, args.config))
+    if args.list_profiles:
         _list_profiles(destination)
         return
     from cudadoctor.api import run_check
     from cudadoctor.policy import make_policy
 
     policy = make_policy(
-        config,
-        profiles=profile,
-        devices=device,
-        archs=arch,
-        timeout=timeout,
-        min_compute=min_compute,
-        cuda=cuda,
-        toolkit=toolkit,
-        driver=driver,
-        min_gpus=min_gpus,
-        min_memory=min_memory,
-        strict=strict,
+        args.config,
+        profiles=args.profile,
+        devices=args.device,
+        archs=args.arch,
+        timeout=args.timeout,
+        min_compute=args.min_compute,
+        cuda=args.cuda,
+        toolkit=args.toolkit,
+        driver=args.driver,
+        min_gpus=args.min_gpus,
+        min_memory=args.min_memory,
+        strict=args.strict,
     )
-    with progress() as context.obj.on_wait:
-        report = run_check(context.obj, policy, python, machine)
-    destination.verdict(report, verbose)
+    with progress() as session.on_wait:
+        report = run_check(session, policy, args.python, args.machine)
+    destination.verdict(report, args.verbose)
 
 
 def _list_profiles(destination: Output) -> None:
@@ -93,20 +73,18 @@ def _list_profiles(destination: Output) -> None:
     destination.data({"profiles": profiles, "broken_plugins": broken}, render)
 
 
-@app.command(epilog=examples('eval "$(cudadoctor fix)"', "cudadoctor fix --shell fish | source"))
-def fix(
-    context: typer.Context,
-    profile: options.Profiles = None,
-    python: options.Python = None,
-    timeout: options.Timeout = None,
-    config: options.Config = None,
-    shell: Annotated[
-        str | None, option("--shell", "NAME", "sh, fish or csh; else the caller's.")
-    ] = None,
-) -> None:
+def fix_options(parser: ArgumentParser) -> None:
+    options.add(parser, "--profile --python --timeout --config --shell")
+
+
+def fix(args: Namespace, session: Session) -> None:
     """Print the changes of variables that were tried and work.
 
     It changes nothing itself. It exits 0 if a check passes with those changes.
+
+    examples:
+      eval "$(cudadoctor fix)"
+      cudadoctor fix --profile full --shell fish | source
     """
     from cudadoctor.api import check_target
     from cudadoctor.pathfinder.files import text_of
@@ -115,21 +93,21 @@ def fix(
     from cudadoctor.policy import make_policy
     from cudadoctor.shell import shell_lines
 
-    policy = make_policy(config, profiles=profile, timeout=timeout)
+    policy = make_policy(args.config, profiles=args.profile, timeout=args.timeout)
     changes: Changes = {}
     reasons: list[str] = []
-    with progress() as context.obj.on_wait:
-        target = find_target(context.obj, python)
+    with progress() as session.on_wait:
+        target = find_target(session, args.python)
         # One fault can hide another, so check again after each change.
         while True:
-            report = check_target(context.obj, policy, with_changes(target, changes))
+            report = check_target(session, policy, with_changes(target, changes))
             proven = [finding for finding in report.findings if finding.fix_verified]
             if not proven or len(reasons) == _MOST_ROUNDS:
                 break
             first = min(proven, key=lambda finding: finding.status != "fail")
             changes |= first.changes
             reasons.append(f"{first.summary} [{first.code}]")
-    lines = shell_lines(changes, shell or text_of(f"/proc/{os.getppid()}/comm").strip())
+    lines = shell_lines(changes, args.shell or text_of(f"/proc/{os.getppid()}/comm").strip())
     if os.isatty(1):
         show(lambda width: [[(line, "")] for line in lines])
     else:

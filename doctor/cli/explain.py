@@ -1,51 +1,48 @@
 """`cudadoctor explain`."""
 
+from __future__ import annotations
+
 import os
 import sys
-from typing import Annotated
-
-import typer
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from cudadoctor.cli import options
-from cudadoctor.cli.options import examples
 from cudadoctor.cli.output import Output
 from cudadoctor.formats.lines import Line, paragraph
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from cudadoctor.pathfinder.runner import Session
 
 
-def _codes(incomplete: str) -> list[str]:
+def _codes() -> list[str]:
     from cudadoctor.registry import explanations
 
-    return [code for code in explanations() if code.startswith(incomplete)]
+    return list(explanations())
 
 
-@app.command(
-    context_settings={"ignore_unknown_options": True},  # error text may hold anything
-    epilog=examples(
-        "cudadoctor explain driver.stub-library",
-        "cudadoctor explain 803",
-        "python train.py 2>&1 | cudadoctor explain -",
-    ),
-)
-def explain(
-    words: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="CODE|ERROR-TEXT|-", help="- reads standard input.", autocompletion=_codes
-        ),
-    ] = None,
-    form: options.Data = None,
-    output: options.OutputFile = None,
-) -> None:
+def explain_options(parser: ArgumentParser) -> None:
+    words = parser.add_argument(
+        "words", nargs="*", metavar="CODE|ERROR-TEXT|-", help="- reads standard input"
+    )
+    options.complete(words, _codes)
+    options.add_report(parser)
+
+
+def explain(args: Namespace, session: Session) -> None:
     """Say what a finding code or a CUDA error means.
 
     It exits 1 if the text holds no error that cudadoctor knows.
+
+    examples:
+      cudadoctor explain driver.stub-library
+      cudadoctor explain 803
+      python train.py 2>&1 | cudadoctor explain -
     """
     from cudadoctor.explain import LIMIT, explain
 
-    destination, text = Output(form, output), " ".join(words or ())
-    if sys.stdin and (text == "-" or not (words or os.isatty(0))):
+    destination, text = Output(args.form, args.output), " ".join(args.words)
+    if sys.stdin and (text == "-" or not (args.words or os.isatty(0))):
         # Dropping NULs lets through the ASCII of a log that PowerShell saved as UTF-16.
         text = sys.stdin.buffer.read(LIMIT + 1).decode(errors="replace")
         text = text if len(text) > LIMIT else text.replace("\0", "").replace("\ufffd", "")

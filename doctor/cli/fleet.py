@@ -3,41 +3,48 @@
 from __future__ import annotations
 
 import os
+from argparse import ArgumentParser, Namespace
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from cudadoctor.cli import options
-from cudadoctor.cli.options import examples, option
 from cudadoctor.cli.output import Output, progress
 from cudadoctor.formats.lines import Line, paragraph, row
 from cudadoctor.pathfinder.errors import InputError
 
 if TYPE_CHECKING:
     from cudadoctor.fleet import Node
+    from cudadoctor.pathfinder.runner import Session
     from cudadoctor.policy import Policy
 
-app = typer.Typer()
+
+def diff_options(parser: ArgumentParser) -> None:
+    parser.add_argument("first", metavar="A.json")
+    parser.add_argument("second", metavar="B.json")
+    options.add_report(parser)
 
 
-@app.command(epilog=examples("cudadoctor diff good.json bad.json"))
-def diff(
-    first: Annotated[str, typer.Argument(metavar="A.json")],
-    second: Annotated[str, typer.Argument(metavar="B.json")],
-    form: options.Data = None,
-    output: options.OutputFile = None,
-) -> None:
-    """Show what matters between two saved reports."""
+def diff(args: Namespace, session: Session) -> None:
+    """Show what matters between two saved reports.
+
+    examples:
+      cudadoctor diff good.json bad.json
+    """
     from cudadoctor.fleet import node_of
     from cudadoctor.saved import read_document
     from cudadoctor.traits import differences
 
-    destination = Output(form, output, (first, second))
-    found = differences(*(node_of(read_document(path), path).traits for path in (first, second)))
+    destination = Output(args.form, args.output, (args.first, args.second))
+    found = differences(
+        *(node_of(read_document(path), path).traits for path in (args.first, args.second))
+    )
 
     def render(width: int | None) -> list[Line]:
-        lines: list[Line] = [[("A ", "red"), (first, "")], [("B ", "green"), (second, "")], []]
+        lines: list[Line] = [
+            [("A ", "red"), (args.first, "")],
+            [("B ", "green"), (args.second, "")],
+            [],
+        ]
         for key, (a, b) in found.items():
             lines.append([(key, "bold")])
             lines += row([("  A", "red")], a or "none", width, 4)
@@ -48,44 +55,38 @@ def diff(
     destination.data({"same": not found, "differences": listed}, render)
 
 
-@app.command(
-    epilog=examples("cudadoctor fleet reports/*.json", "cudadoctor fleet --ray auto --profile full")
-)
-def fleet(
-    reports: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="REPORT.json...", help="Files, or folders of them."),
-    ] = None,
-    ray: Annotated[
-        str | None, option("--ray", "ADDRESS", "Check each GPU node of a Ray cluster.")
-    ] = None,
-    profile: options.Profiles = None,
-    config: options.Config = None,
-    timeout: options.Timeout = None,
-    strict: options.Strict = None,
-    verbose: options.Verbose = False,
-    form: options.Verdict = None,
-    output: options.OutputFile = None,
-) -> None:
+def fleet_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "reports", nargs="*", metavar="REPORT.json", help="files, or folders of them"
+    )
+    options.add(parser, "--ray --profile --config --timeout --strict")
+    options.add_verdict(parser)
+
+
+def fleet(args: Namespace, session: Session) -> None:
     """Group the nodes that are alike, and show the odd ones.
 
-    Saved reports keep their own verdicts, unless --profile or --config has them judged again.
+    Saved reports keep their verdicts, unless --profile or --config is given.
+
+    examples:
+      cudadoctor fleet reports/*.json
+      cudadoctor fleet --ray auto --profile full
     """
     from cudadoctor.fleet import judge_fleet
 
-    if bool(reports) == (ray is not None):
+    if bool(args.reports) == (args.ray is not None):
         raise InputError("give either saved reports or --ray ADDRESS")
-    paths = _expanded(reports or ())
-    destination, policy = Output(form, output, (*paths, config)), None
-    if ray is not None or profile or config:
+    paths = _expanded(args.reports)
+    destination, policy = Output(args.form, args.output, (*paths, args.config)), None
+    if args.ray is not None or args.profile or args.config:
         from cudadoctor.policy import make_policy
 
-        policy = make_policy(config, profiles=profile, timeout=timeout)
+        policy = make_policy(args.config, profiles=args.profile, timeout=args.timeout)
     with progress() as tell:
-        if ray is not None and policy:
+        if args.ray is not None and policy:
             from cudadoctor.ray_fleet import check_cluster
 
-            nodes = check_cluster(ray, policy, tell)
+            nodes = check_cluster(args.ray, policy, tell)
         else:
             nodes = []
             for path in paths:
@@ -96,10 +97,10 @@ def fleet(
                 n._replace(name=p) if names[n.name] > 1 else n
                 for n, p in zip(nodes, paths, strict=True)
             ]
-    destination.verdict(judge_fleet(nodes, strict=bool(strict)), verbose)
+    destination.verdict(judge_fleet(nodes, strict=bool(args.strict)), args.verbose)
 
 
-def _expanded(names: list[str] | tuple[()]) -> list[str]:
+def _expanded(names: list[str]) -> list[str]:
     from cudadoctor.pathfinder.files import names_in
 
     paths = []

@@ -1,35 +1,35 @@
 """`cudadoctor new`."""
 
+from __future__ import annotations
+
 import os
 import shlex
-from enum import StrEnum
-from typing import Annotated
-
-import typer
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from cudadoctor import kernels
-from cudadoctor.cli.options import examples
 from cudadoctor.cli.output import show
 from cudadoctor.pathfinder.errors import InputError
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from cudadoctor.pathfinder.runner import Session
 
 
-class Track(StrEnum):
-    simt = "simt"
-    tile = "tile"
+def new_options(parser: ArgumentParser) -> None:
+    parser.add_argument("track", metavar="simt|tile", choices=("simt", "tile"), type=str.lower)
+    parser.add_argument("folder", metavar="DIR")
 
 
-@app.command(epilog=examples("cudadoctor new simt hello && python hello/main.py"))
-def new(
-    track: Annotated[Track, typer.Argument(metavar="simt|tile", case_sensitive=False)],
-    folder: Annotated[str, typer.Argument(metavar="DIR")],
-) -> None:
+def new(args: Namespace, session: Session) -> None:
     """Write a small vector add that runs as it is.
 
     It is a first program, or a reproducer for a bug report. Nothing is overwritten.
+
+    examples:
+      cudadoctor new simt hello && python hello/main.py
     """
-    kernel = "vector_add.cu" if track is Track.simt else "tile_add.py"
+    track, folder = args.track, args.folder
+    kernel = "vector_add.cu" if track == "simt" else "tile_add.py"
     sources = {
         "main.py": f"example_{track}.py",
         kernel: kernel,

@@ -1,73 +1,77 @@
-"""Options that several commands share. Their values are parsed in `cudadoctor.values`."""
+"""Every option, once. Their values are parsed in `cudadoctor.values`."""
 
-from enum import StrEnum
-from typing import Annotated, Any
-
-from typer import Option
-
-
-class DataFormat(StrEnum):
-    text = "text"
-    json = "json"
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable, Iterable
+from typing import Any
 
 
-class VerdictFormat(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    junit = "junit"
-    github = "github"
+def _value(metavar: str, text: str, **more: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": text, **more}
 
 
-def option(name: str, metavar: str, help: str, **more: Any) -> Any:
-    return Option(name, metavar=metavar, help=help, show_default=False, **more)
+def _values(metavar: str, text: str) -> dict[str, Any]:
+    return _value(metavar, f"{text}; may be repeated", action="append", default=[])
 
 
-def examples(*lines: str) -> str:
-    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+def _switch(text: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": text}
 
 
-def _profile_names(incomplete: str) -> list[str]:
+def _format(*choices: str) -> dict[str, Any]:
+    return _value("FORMAT", ", ".join(choices), choices=choices, type=str.lower, dest="form")
+
+
+_OPTIONS = {
+    "--profile": _values("NAME", "what to prove"),
+    "--list-profiles": _switch("list the profiles"),
+    "--python": _value("PATH", "an interpreter, venv or conda folder to examine"),
+    "--device": _values("N", "a CUDA device"),
+    "--arch": _values("sm_90", "a GPU architecture, in place of this machine's"),
+    "--driver-cuda": _value("12.4", "a driver's CUDA version, in place of this one's"),
+    "--machine": _value("REPORT.json", "judge the machine of a saved report"),
+    "--timeout": _value("SECONDS", "each probe's deadline (60; 180 for a framework)"),
+    "--min-compute": _value("8.0", "the lowest compute capability allowed"),
+    "--cuda": _value("SPEC", "the driver's CUDA version: 12.4 (at least), '<14'"),
+    "--toolkit": _value("SPEC", "the compilers' version"),
+    "--driver": _value("SPEC", "the driver's version"),
+    "--min-gpus": _value("N", "the fewest GPUs allowed"),
+    "--min-memory": _value("40GiB", "the least memory that a GPU may have"),
+    "--config": _value("FILE", "a policy, in place of pyproject.toml's"),
+    "--strict": {"action": BooleanOptionalAction, "help": "fail on warnings too"},
+    "--pid": _value("PID", "show what this process has loaded", type=int),
+    "--ray": _value("ADDRESS", "check each GPU node of a Ray cluster"),
+    "--shell": _value("NAME", "sh, fish or csh (the calling shell)"),
+    "-r --requirement": _values("FILE", "a requirements file"),
+    "--no-deps": _switch("download only what is named"),
+    "-v --verbose": _switch("show every check, with its evidence"),
+    "-o --output": _value("FILE", "write the format here, and text to the terminal"),
+}
+_BY_NAME = {flags.split()[-1]: (flags.split(), settings) for flags, settings in _OPTIONS.items()}
+
+
+def _profiles() -> Iterable[str]:
     from cudadoctor.profiles import all_profiles
 
-    return [name for name in all_profiles() if name.startswith(incomplete)]
+    return all_profiles()
 
 
-def _format(names: str) -> Any:
-    return option("--format", "FORMAT", f"{names}.", case_sensitive=False)
+def complete(action: Any, words: Callable[[], Iterable[str]]) -> None:
+    action.completer = lambda **_: list(words())
 
 
-Data = Annotated[DataFormat | None, _format("text or json")]
-Verdict = Annotated[VerdictFormat | None, _format("text, json, markdown, junit or github")]
-OutputFile = Annotated[
-    str | None,
-    Option(
-        "-o", "--output", metavar="FILE", help="Write the format here, and text to the terminal."
-    ),
-]
-Verbose = Annotated[bool, Option("-v", "--verbose", help="Show every check, with its evidence.")]
-Strict = Annotated[
-    bool | None, Option("--strict/--no-strict", help="Fail on warnings too.", show_default=False)
-]
-Profiles = Annotated[
-    list[str] | None,
-    option("--profile", "NAME", "What to prove; may be repeated.", autocompletion=_profile_names),
-]
-Python = Annotated[
-    str | None, option("--python", "PATH", "An interpreter, venv or conda folder to examine.")
-]
-Timeout = Annotated[str | None, option("--timeout", "SECONDS", "Each probe's deadline (60).")]
-Config = Annotated[
-    str | None, option("--config", "FILE", "A policy, in place of pyproject.toml's.")
-]
-Archs = Annotated[
-    list[str] | None,
-    option("--arch", "sm_90", "A GPU that is not this machine's; may be repeated."),
-]
-DriverCuda = Annotated[
-    str | None,
-    option("--driver-cuda", "12.4", "The CUDA version of a driver that is not this one."),
-]
-Machine = Annotated[
-    str | None, option("--machine", "REPORT.json", "Judge the machine of a saved report.")
-]
+def add(parser: ArgumentParser, names: str) -> None:
+    for name in names.split():
+        flags, settings = _BY_NAME[name]
+        action = parser.add_argument(*flags, **settings)
+        if name == "--profile":
+            complete(action, _profiles)
+
+
+def add_report(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", **_format("text", "json"))
+    add(parser, "--output")
+
+
+def add_verdict(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", **_format("text", "json", "markdown", "junit", "github"))
+    add(parser, "--output --verbose")

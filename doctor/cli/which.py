@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from cudadoctor.cli import options
-from cudadoctor.cli.options import examples, option
 from cudadoctor.cli.output import Output, progress
 from cudadoctor.formats.lines import Line, paragraph, row
 from cudadoctor.pathfinder.errors import InputError
@@ -16,16 +14,16 @@ from cudadoctor.pathfinder.errors import InputError
 if TYPE_CHECKING:
     from cudadoctor.pathfinder.facts import Component, Copy, Inventory
     from cudadoctor.pathfinder.process import LoadedLibraries
+    from cudadoctor.pathfinder.runner import Session
 
-app = typer.Typer()
 _INDENT = 11
 _ALIASES = {"cuda": "driver", "nvidia-ml": "nvml", "device": "libdevice", "toolkits": "toolkit"}
 
 
-def _names(incomplete: str = "") -> list[str]:
+def _names() -> list[str]:
     from cudadoctor.pathfinder.catalog import CATALOG
 
-    return [name for name in (*CATALOG, "toolkit") if name.startswith(incomplete)]
+    return [*CATALOG, "toolkit"]
 
 
 def _component(typed: str) -> str:
@@ -38,36 +36,37 @@ def _component(typed: str) -> str:
     return name
 
 
-@app.command(
-    epilog=examples("cudadoctor which", "cudadoctor which nvrtc", "cudadoctor which --pid 4242")
-)
-def which(
-    context: typer.Context,
-    component: Annotated[
-        str | None,
-        typer.Argument(help="driver, nvrtc, nvvm, nvcc, tileiras...", autocompletion=_names),
-    ] = None,
-    python: options.Python = None,
-    pid: Annotated[int | None, option("--pid", "PID", "Show what this process has loaded.")] = None,
-    form: options.Data = None,
-    output: options.OutputFile = None,
-) -> None:
+def which_options(parser: ArgumentParser) -> None:
+    about = "driver, nvrtc, nvvm, nvcc, tileiras, toolkit..."
+    options.complete(
+        parser.add_argument("component", nargs="?", metavar="COMPONENT", help=about), _names
+    )
+    options.add(parser, "--python --pid")
+    options.add_report(parser)
+
+
+def which(args: Namespace, session: Session) -> None:
     """Show every copy of a component, and which one wins.
 
     It does not start CUDA. It exits 1 if a component that you name is not found.
+
+    examples:
+      cudadoctor which
+      cudadoctor which nvrtc --python ~/project/.venv
+      cudadoctor which --pid 4242
     """
-    destination = Output(form, output)
-    names = _names() if component is None else [_component(component)]
-    if pid is not None:
-        if python:
+    destination = Output(args.form, args.output)
+    names = _names() if args.component is None else [_component(args.component)]
+    if args.pid is not None:
+        if args.python:
             raise InputError("--pid shows a running process, so --python has nothing to examine")
-        _show_process(pid, None if component is None else names[0], destination)
+        _show_process(args.pid, None if args.component is None else names[0], destination)
         return
     from cudadoctor.pathfinder.survey import survey
     from cudadoctor.pathfinder.target import find_target
 
-    with progress() as context.obj.on_wait:
-        found = survey(context.obj, find_target(context.obj, python), start_cuda=False, names=names)
+    with progress() as session.on_wait:
+        found = survey(session, find_target(session, args.python), start_cuda=False, names=names)
     components = {name: found.component(name) for name in names if name != "toolkit"}
     toolkits = found.toolkits if "toolkit" in names else ()
     document = {
@@ -77,7 +76,7 @@ def which(
         "faults": found.faults,
     }
     destination.data(document, lambda width: _render(found, names, width))
-    if component and not (toolkits or any(c.winner for c in components.values())):
+    if args.component and not (toolkits or any(c.winner for c in components.values())):
         raise SystemExit(1)
 
 

@@ -3,20 +3,21 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from cudadoctor.packages.facts import Unresolved
-from cudadoctor.pathfinder.elf import Elf, FormatError, Symbols, mapped
+from cudadoctor.pathfinder.elf import Elf, FormatError, mapped
 from cudadoctor.pathfinder.libraries import DRIVER_LIBRARIES, family
 from cudadoctor.pathfinder.loader import MACHINE, Candidate, Loader
 from cudadoctor.wheels.builds import is_torch_library
 
-_TORCH_SYMBOL = re.compile(rb"_Z(N|NK|NKR|NO|T[VI]N)(3c10|2at|5torch)|aoti_torch|torch_")
-_CUDA_SYMBOL = re.compile(
-    rb"_{0,2}(nvJitLink|nvrtc|cublas|cudnn|nccl|cusparse|cusolver|cufft|curand|cuda)[A-Z]"
+# A symbol whose name says which library it is from: one of CUDA's (group 1), or torch's.
+_TELLING_SYMBOL = re.compile(
+    r"_{0,2}(nvJitLink|nvrtc|cublas|cudnn|nccl|cusparse|cusolver|cufft|curand|cuda)[A-Z]"
+    r"|_Z(?:N|NK|NKR|NO|T[VI]N)(?:3c10|2at|5torch)|aoti_torch|torch_"
 )
 
 
@@ -24,6 +25,7 @@ class Links(NamedTuple):
     needed: tuple[str, ...] = ()
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
+    has_gpu_code: bool = False  # with a static runtime, nothing else shows that it uses CUDA
 
 
 @cache
@@ -39,17 +41,28 @@ def links_of(path: str) -> Links:
     with suppress(OSError, FormatError), mapped(path) as data:
         if (file := Elf(data)).machine == MACHINE:
             runpath = expanded(file.runpath)
-            return Links(file.needed, () if runpath else expanded(file.rpath), runpath)
+            rpath = () if runpath else expanded(file.rpath)
+            return Links(file.needed, rpath, runpath, file.has_section(".nv_fatbin"))
     return Links()
 
 
-@cache
-def _symbols(path: str, defined: bool) -> Symbols:
+def _undefined(path: str) -> list[str]:
     with suppress(OSError, FormatError), mapped(path) as data:
-        return Elf(data).symbols(defined=defined)
-    return Symbols(frozenset(), frozenset())
+        return Elf(data).undefined_symbols()
+    return []
 
 
+def _lacking(symbols: list[str], libraries: Iterable[str]) -> list[str]:
+    for library in libraries:
+        if not symbols:
+            break
+        with suppress(OSError, FormatError), mapped(library) as data:
+            file = Elf(data)
+            symbols = [symbol for symbol in symbols if not file.defines(symbol)]
+    return symbols
+
+
+@cache
 def concerns_us(soname: str) -> bool:
     return family(soname) not in (None, *DRIVER_LIBRARIES) or is_torch_library(soname)
 
@@ -109,29 +122,21 @@ class Process:
         ]
         if not foreign or not all(name in self.loaded for name in needed):
             return
-        for symbol in sorted(_symbols(path, defined=False).undefined):
-            if _TORCH_SYMBOL.match(symbol):
-                expected, around = (
-                    list(filter(is_torch_library, foreign)),
-                    filter(is_torch_library, self.loaded),
-                )
-            elif prefix := _CUDA_SYMBOL.match(symbol):
-                wanted = prefix[1].decode().replace("cuda", "cudart")
-                expected = [name for name in foreign if (family(name) or "").startswith(wanted)]
-                around = filter(family, self.loaded)
-            else:
-                continue
-            libraries = (self.loaded[name].path for name in (*expected, *around))
-            if expected and not any(
-                symbol in _symbols(file, defined=True).defined for file in libraries
-            ):
+        groups: dict[str, list[str]] = {}
+        for symbol in _undefined(path):
+            if match := _TELLING_SYMBOL.match(symbol):
+                groups.setdefault(match[1] or "torch", []).append(symbol)
+        for owner, symbols in groups.items():
+            expected = [name for name in foreign if (family(name) or "torch").startswith(owner)]
+            anywhere = (self.loaded[name].path for name in (*expected, *self.loaded))
+            if expected and (lacking := _lacking(symbols, anywhere)):
                 found, own = self.loaded[expected[0]], self._installed.get(expected[0])
                 yield Unresolved(
                     needed_by=path,
                     library=expected[0],
                     found=found.path,
                     route=found.route,
-                    symbol=os.fsdecode(symbol),
+                    symbol=lacking[0],
                     own_copy=own if own and not _together(own, found.path) else None,
                 )
                 return
@@ -139,7 +144,8 @@ class Process:
 
 def _together(one: str, other: str) -> bool:
     """Within one torch. NVIDIA's wheels share a folder, and still come in any mixture."""
-    folder = os.path.realpath(os.path.dirname(one))
-    return folder == os.path.realpath(os.path.dirname(other)) and (
-        os.path.basename(one) == os.path.basename(other) or is_torch_library(other)
-    )
+    alike = os.path.basename(one) == os.path.basename(other) or is_torch_library(other)
+    return alike and _real(os.path.dirname(one)) == _real(os.path.dirname(other))
+
+
+_real = cache(os.path.realpath)

@@ -29,7 +29,8 @@ from cudadoctor.wheels.builds import (
 )
 from cudadoctor.wheels.facts import Binary
 
-_LIBRARY = re.compile(r"^([^,\n\"]+\.so(?:\.\d+)*),", re.MULTILINE)
+_LIBRARY = re.compile(r'([^,"]+\.so(?:\.\d+)*),')
+_FEW = 8
 # These load CUDA's libraries by path, wheels first, before the loader is asked.
 _PRELOADERS = ("cupy", "jax", "cuda-", "nvmath", "numba", "nccl4py", "nvshmem4py")
 
@@ -41,8 +42,8 @@ def probe(channel: Channel) -> None:
 
 
 def _libraries(distribution: Distribution) -> list[str]:
-    record = distribution.text("RECORD")
-    found = _LIBRARY.findall(record) if ".so" in record else []
+    lines = (line for line in distribution.text("RECORD").splitlines() if ".so" in line)
+    found = (match[1] for line in lines if (match := _LIBRARY.match(line)))
     return [os.path.join(distribution.site, path) for path in found if "/test/" not in path]
 
 
@@ -54,7 +55,7 @@ class Reader:
         self._chosen = {
             name: found
             for name, found in self._everyone.items()
-            if found.gpu_related or any(map(_uses_gpu, self._libraries[name]))
+            if found.gpu_related or _is_gpu_package(found, self._libraries[name])
         }
         self._requirements = {name: _requirements(found) for name, found in self._chosen.items()}
 
@@ -92,7 +93,7 @@ class Reader:
         )
 
     def _binaries(self, distribution: Distribution) -> Iterator[Binary]:
-        for path in self._libraries[distribution.name]:
+        for path in filter(_may_hold_cuda, self._libraries[distribution.name]):
             with suppress(OSError, FormatError), mapped(path) as data:
                 if binary := read_binary(
                     os.path.relpath(path, distribution.site), data, linked_only=True
@@ -223,6 +224,19 @@ def _is_plumbing(name: str, other: str) -> bool:
     return not name.startswith("cuda-toolkit") and other.startswith(
         ("nvidia-", "jax-cuda", "cuda-toolkit")
     )
+
+
+def _is_gpu_package(distribution: Distribution, libraries: list[str]) -> bool:
+    """Opening each of SciPy's hundred libraries would take longer than the whole check."""
+    if len(libraries) > _FEW and not re.search(
+        r"CUDA|cuda|GPU|[Tt]orch", distribution.text("METADATA")
+    ):
+        return False
+    return any(map(_may_hold_cuda, libraries))
+
+
+def _may_hold_cuda(path: str) -> bool:
+    return links_of(path).has_gpu_code or _uses_gpu(path)
 
 
 def _uses_gpu(path: str) -> bool:

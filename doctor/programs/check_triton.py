@@ -1,6 +1,6 @@
 """Triton, with its own ptxas and the C module that it builds on first use."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 import triton
@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from cudadoctor.programs.runner import Job
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def add(a: Any, b: Any, c: Any) -> None:
+@triton.jit
+def add(a, b, c):  # type: ignore[no-untyped-def]  # Triton evaluates annotations
     at = tl.program_id(0) * 128 + tl.arange(0, 128)
     tl.store(c + at, tl.load(a + at) + tl.load(b + at))
 

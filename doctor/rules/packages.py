@@ -189,7 +189,7 @@ def no_kernels(case: Case, name: str, package: Package) -> Findings:
     Install a build that lists the GPU's architecture."""
     for arch in sorted({gpu.arch for gpu in case.gpus}) if not _too_new(case, package) else ():
         found = of_package(package.binaries, arch, case.driver_cuda)
-        if found and found[0].level in ("none", "old-driver"):
+        if found and found[0].level in ("none", "old-driver") and not found[0].is_optional:
             binary, stale = found[0].binary, found[0].level == "old-driver"
             yield fail(
                 f"{name} {package.version} has no kernels for sm_{arch}"
@@ -227,7 +227,9 @@ def _mismatches(case: Case, name: str, package: Package) -> Iterator[tuple[str, 
         yield f"{name} is built for CUDA {package.cuda}, and torch for {torch.cuda}", None
     wanted = case.variables.get("BNB_CUDA_VERSION") or torch.cuda.replace(".", "")
     # From 0.50 it takes another binary of the same major.
-    digits = 2 if release(package.version) >= (0, 50) else 3
+    digits = (
+        2 if release(package.version) >= (0, 50) and "BNB_CUDA_VERSION" not in case.variables else 3
+    )
     if package.builds and wanted[:digits] not in {build[:digits] for build in package.builds}:
         yield f"{name} has no binary for CUDA {torch.cuda} (libbitsandbytes_cuda{wanted}.so)", None
 

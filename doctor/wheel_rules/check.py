@@ -184,8 +184,9 @@ def no_kernels(case: WheelCase) -> Findings:
 
     Use a build that lists the GPU's architecture."""
     for arch, found in _at(case, "none"):
-        yield fail(
-            f"no code for sm_{arch}",
+        optional = all(coverage.is_optional for coverage in found)
+        yield (warn if optional else fail)(
+            f"no code for sm_{arch}" + ", but it works without its kernels" * optional,
             holdings(found),
             fix=_other_build(case),
             culprit=found[0].binary.name,

@@ -24,7 +24,7 @@
 
 #ifdef COMPAT
 __attribute__((used, section(".note.cuda.fwd_compatibility")))
-static const char note[] = "{\"CUDA Version\":\"13.0\",\"Driver\":[535,550,570,575],\"Device\":[1]}";
+static const char note[] = "{\"format\":1,\"CUDA version\":\"13.0\",\"driver\":[535,550,570,575],\"device\":[1]}";
 #endif
 
 static const char *text(const char *name, const char *otherwise) {
