@@ -42,7 +42,7 @@ def some(items: Iterable[str], most: int = 4) -> str:
 def excerpt(text: str, most: int = 6) -> str:
     """The lines of a tool's output that say most: its errors, and then its end."""
     lines = list(dict.fromkeys(line.strip()[:300] for line in text.splitlines() if line.strip()))
-    errors = [line for line in lines if "error" in line.lower()][: most - 2]
+    errors = [line for line in lines if "error" in line.lower() or "fatal" in line][: most - 2]
     return "\n".join(dict.fromkeys([*errors, *lines[len(errors) - most :]]))
 
 

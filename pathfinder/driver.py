@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from cudadoctor.pathfinder.child import Channel
 
 _COMPUTE_MODE, _MAJOR, _MINOR = 20, 75, 76
+# ctypes raises the last in place of the others where the loader's message is not UTF-8.
+_LOADER_ERRORS = (OSError, AttributeError, UnicodeDecodeError)
 
 
 class _SymbolInfo(ctypes.Structure):
@@ -25,8 +27,9 @@ def load(channel: Channel) -> ctypes.CDLL | None:
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
         address = ctypes.cast(cuda.cuInit, ctypes.c_void_p)
-    except (OSError, AttributeError) as error:
-        channel.send({"load_error": str(error)})
+    except _LOADER_ERRORS as error:
+        said = os.fsdecode(error.object) if isinstance(error, UnicodeDecodeError) else str(error)
+        channel.send({"load_error": said})
         return None
     info = _SymbolInfo()
     ctypes.CDLL(None).dladdr(address, ctypes.byref(info))
@@ -34,12 +37,19 @@ def load(channel: Channel) -> ctypes.CDLL | None:
     return cuda
 
 
+def _has(cuda: ctypes.CDLL, function: str) -> bool:
+    try:
+        return bool(cuda[function])
+    except _LOADER_ERRORS:
+        return False
+
+
 def start(channel: Channel) -> ctypes.CDLL | None:
     """Load the library, call cuInit and list the devices. The last message holds ``devices``."""
     if (cuda := load(channel)) is None:
         return None
     version = ctypes.c_int()
-    if hasattr(cuda, "cuDriverGetVersion") and not cuda.cuDriverGetVersion(ctypes.byref(version)):
+    if _has(cuda, "cuDriverGetVersion") and not cuda.cuDriverGetVersion(ctypes.byref(version)):
         channel.send({"version": version.value})
     channel.step("cuInit")
     code, devices, count = cuda.cuInit(0), [], ctypes.c_int()
@@ -53,7 +63,7 @@ def start(channel: Channel) -> ctypes.CDLL | None:
 
 def error_name(cuda: ctypes.CDLL, code: int) -> str | None:
     name = ctypes.c_char_p()
-    if hasattr(cuda, "cuGetErrorName") and not cuda.cuGetErrorName(code, ctypes.byref(name)):
+    if _has(cuda, "cuGetErrorName") and not cuda.cuGetErrorName(code, ctypes.byref(name)):
         return (name.value or b"").decode(errors="replace")
     return None
 
@@ -65,7 +75,9 @@ def _device(cuda: ctypes.CDLL, ordinal: int) -> dict[str, Any]:
     cuda.cuDeviceGetName(name, len(name), device)
     cuda.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
     # Only the second version tells MIG instances apart.
-    getattr(cuda, "cuDeviceGetUuid_v2", cuda.cuDeviceGetUuid)(uuid, device)
+    cuda["cuDeviceGetUuid_v2" if _has(cuda, "cuDeviceGetUuid_v2") else "cuDeviceGetUuid"](
+        uuid, device
+    )
 
     def attribute(number: int) -> int:
         value = ctypes.c_int()

@@ -53,14 +53,16 @@ def _any_of(words: set[str]) -> str:
 def for_sharing(value: T) -> T:
     homes, names = _identity()
     home = re.compile(rf"(?:(?<![\w~./-])|(?<=-[IL]))(?:{_any_of(homes)})(?![\w-]|\.\w)")
-    name = re.compile(rf"(?<![^\W_])(?:{_any_of(names)})(?![^\W_])")
+    # `root` is also a word, so it counts only as a whole folder name.
+    whole = "|(?<=/)root(?![^/])" if "root" in names else ""
+    name = re.compile(rf"(?<![^\W_])(?:{_any_of(names - {'root'})})(?![^\W_]){whole}")
     scrub = secret_filter()
 
     def anonymous(path: re.Match[str]) -> str:
         if _NOT_PERSONAL.match(path[0]):
             return path[0]
         personal, marker, installed = path[0].partition("site-packages/")
-        return name.sub("<user>", personal) + marker + installed
+        return name.sub("$USER", personal) + marker + installed
 
     def clean(text: str) -> str:
         text = scrub(text.encode("utf-8", "backslashreplace").decode())

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from cudadoctor.checks import Check
 from cudadoctor.facts import Facts
 from cudadoctor.kernels.facts import Build, Compiler, Run
-from cudadoctor.pathfinder.facts import Component, Copy, Gpu, Host
+from cudadoctor.pathfinder.facts import Component, Copy, Fault, Gpu, Host
 from cudadoctor.pathfinder.releases import Release, release
 from cudadoctor.plan import Plan, selected
 from cudadoctor.registry import Rules
@@ -91,6 +91,36 @@ class Case:
 
     def refusals(self, code: int, *tracks: str) -> list[tuple[Gpu, Run]]:
         return [(g, run) for g, run in self.runs(*tracks) if run.status and run.status.code == code]
+
+    def faults(self, kind: str) -> list[Fault]:
+        """The first fault of this kind that concerns this check, if there is one."""
+        faults = (self.facts.fault(name) for name in self._probes())
+        return [fault for fault in faults if fault and fault.kind == kind][:1]
+
+    def _probes(self) -> tuple[str, ...]:
+        """The probes whose end leaves this check without its facts."""
+        check, track = self.check, self.check.track
+        match check.name, check.kind:
+            case "driver", _:
+                return ("driver",) if self.init_code is None else ()
+            case "gpu", _:
+                launched = self.plan.tracks("run") and self.facts.fault("driver")
+                return (
+                    ("driver",) if launched and len(self.runs("context")) < len(self.gpus) else ()
+                )
+            case "jit", _:
+                return () if self.runs("nvrtc-ptx", "nvvm-ptx") else ("driver",)
+            case "toolkit", _:
+                return ("machine", "toolkit", "tileiras")
+            case ("nvml" | "packages", _) | (_, "program"):
+                return (check.name,)
+            case _, "run":
+                return ("driver",) if len(self.runs()) < len(self.gpus) else ()
+            case _, "build":
+                return (track, "cuda-tile" if track == "tile" else f"{track}-export")
+            case _, "rust":
+                return () if track in self.facts.rust else (track,)
+        return ()
 
 
 def describe(copy: Copy) -> str:

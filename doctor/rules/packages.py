@@ -100,8 +100,7 @@ def shadowed(case: Case, name: str, package: Package) -> Findings:
 @rule("package.shadowed", "gpu", "build")
 def bindings_shadowed(case: Case) -> Findings:
     bindings = _packages(case).found.get("cuda-bindings")
-    probe = {"gpu": "driver"}.get(case.check.name, case.check.track)
-    if bindings and bindings.hidden_by and case.facts.fault(probe):
+    if bindings and bindings.hidden_by and case.faults("error"):
         yield _hiding(case, "cuda-bindings", bindings.hidden_by)
 
 

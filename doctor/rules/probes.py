@@ -13,35 +13,6 @@ from cudadoctor.words import excerpt
 _EVERY_KIND = ("machine", "build", "run", "program", "rust", "advice")
 
 
-def _probes(case: Case) -> tuple[str, ...]:
-    """The probes whose end leaves this check without its facts."""
-    check, track = case.check, case.check.track
-    match check.name, check.kind:
-        case "driver", _:
-            return ("driver",) if case.init_code is None else ()
-        case "gpu", _:
-            launched = case.plan.tracks("run") and case.facts.fault("driver")
-            return ("driver",) if launched and len(case.runs("context")) < len(case.gpus) else ()
-        case "jit", _:
-            return () if case.runs("nvrtc-ptx", "nvvm-ptx") else ("driver",)
-        case "toolkit", _:
-            return ("machine", "toolkit", "tileiras")
-        case ("nvml" | "packages", _) | (_, "program"):
-            return (check.name,)
-        case _, "run":
-            return ("driver",) if len(case.runs()) < len(case.gpus) else ()
-        case _, "build":
-            return (track, "cuda-tile" if track == "tile" else f"{track}-export")
-        case _, "rust":
-            return () if track in case.facts.rust else (track,)
-    return ()
-
-
-def _faults(case: Case, kind: str) -> list[Fault]:
-    faults = (case.facts.fault(name) for name in _probes(case))
-    return [fault for fault in faults if fault and fault.kind == kind][:1]
-
-
 def _suspect(case: Case, fault: Fault) -> str:
     if fault.probe in ("driver", "nvml"):
         copy = case.facts.component(fault.probe).winner
@@ -74,7 +45,7 @@ def timeout(case: Case) -> Findings:
     usually means a GPU in a bad state; a slow network disk can hold up any probe.
 
     Look for Xid lines in `dmesg`. If the machine is only slow, raise --timeout."""
-    for fault in _faults(case, "timeout"):
+    for fault in case.faults("timeout"):
         fix = "If the machine is only slow, raise --timeout"
         if fault.probe in ("driver", "nvml"):
             fix = on_host(case, f"Look for Xid lines in `dmesg`, and reboot. {fix}")
@@ -86,7 +57,7 @@ def crash(case: Case) -> Findings:
     """Native code killed a probe's process. Programs that use the same library die the same way.
 
     Reinstall the library that the finding names, and check LD_PRELOAD."""
-    for fault in _faults(case, "crash"):
+    for fault in case.faults("crash"):
         culprit = _suspect(case, fault)
         yield _report(case, fault, "crashed", f"Reinstall {culprit}", culprit)
 
@@ -96,7 +67,10 @@ def error(case: Case) -> Findings:
     """A probe raised a Python error, most often because a `cuda` package does not import.
 
     Reinstall the package that the error names."""
-    for fault in _faults(case, "error"):
+    explained = any(
+        state.cause in ("package.shadowed", "probe.error") for state in case.states.values()
+    )
+    for fault in () if explained and case.check.name == "toolkit" else case.faults("error"):
         found = _report(case, fault, "failed", "Mend what the error names", fault.detail)
         commands: tuple[str, ...] = ()
         remedies: tuple[Remedy, ...] = ()

@@ -161,6 +161,7 @@ int cuLaunchKernel(intptr_t function, unsigned grid, unsigned gy, unsigned gz, u
     if (!strcmp(fault, "wrong")) ((uint32_t *)c)[n - 1] ^= 1;
     return 0;
 }
+int cuGetExportTable(void) { return 801; }
 int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status) {
     Dl_info self;
     dladdr(text, &self);

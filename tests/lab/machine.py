@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import shutil
 import subprocess
 import sys
@@ -30,7 +31,9 @@ class Report(dict):
     def of(cls, result):
         assert result.returncode in (0, 1), result.stderr
         assert result.stderr == ""
-        report = cls(json.loads(result.stdout))
+        account = pwd.getpwuid(os.getuid())  # JSON hides these, and tests compare real paths
+        text = result.stdout.replace("$USER", account.pw_name).replace("~/", f"{account.pw_dir}/")
+        report = cls(json.loads(text))
         validator().validate(report)
         assert report["passed"] == (result.returncode == 0)
         return report
