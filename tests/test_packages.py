@@ -69,7 +69,7 @@ def test_real_cupy_without_its_libraries(machine):
     finding = only_warning(
         machine, environment(NVRTC, "cupy-cuda13x==14.3.0"), "package.missing-library"
     )
-    assert "nvidia-cublas" in finding["commands"][0]
+    assert "nvidia-cufft" in finding["commands"][0]
 
 
 def test_real_files_that_have_gone(machine):

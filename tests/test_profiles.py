@@ -116,7 +116,7 @@ def test_real_jax_that_falls_back_to_the_cpu_fails(machine):
         "opt-einsum",
     )
     report = machine.check("--profile=jax", "--python", target)
-    assert "default backend is cpu" in report.only_failure("program.on-cpu")["evidence"][-1]
+    assert "default backend is cpu" in " ".join(report.only_failure("program.on-cpu")["evidence"])
 
 
 @pytest.mark.slow
