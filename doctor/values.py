@@ -26,7 +26,7 @@ def arch(value: object) -> int:
     if dotted := re.fullmatch(r"(?:sm[_ -]?)?([1-9]\d?)[.,](\d)0?[af]?", text):
         if int(dotted[1]) < 20 and not text.endswith("10"):
             return int(dotted[1] + dotted[2])
-    elif whole := re.fullmatch(r"(sm|compute)?[_ -]?([1-9]\d{0,2})[af]?", text):
+    elif whole := re.fullmatch(r"(?:(sm|compute)[_ -]?)?([1-9]\d{0,2})[af]?", text):
         number = int(whole[2])
         if number < 20 and not whole[1]:
             return number * 10

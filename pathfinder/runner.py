@@ -221,7 +221,7 @@ class Session:
         if unchanged and entry in self._early:
             return self._early.pop(entry)
         scratch = dict.fromkeys(("TMPDIR", "CUDA_TILE_TEMP_DIR"), self.scratch)
-        requests, replies, output, lifeline = (os.pipe() for _ in range(4))
+        requests, replies, output, lifeline = (_pipe() for _ in range(4))
         ours = (requests[1], replies[0], output[0], lifeline[1])
         theirs = (requests[0], replies[1], output[1], lifeline[0])
         try:
@@ -260,6 +260,7 @@ class Session:
                 if fd >= 0:
                     os.close(fd)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.set_inheritable(0, True)
             os.dup2(theirs[2], 1)
             os.dup2(theirs[2], 2)
             os.environ.update(variables)
@@ -298,6 +299,16 @@ class Session:
 
             shutil.rmtree(self._scratch, ignore_errors=True)
             self._scratch = None
+
+
+def _pipe() -> tuple[int, ...]:
+    """Never on 0 to 2, which are free in a process whose standard streams were closed."""
+    ends = os.pipe()
+    try:
+        return tuple(fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in ends)
+    finally:
+        for end in ends:
+            os.close(end)
 
 
 def _spawn(entry: str, python: str | None, environ: dict[str, str], fds: tuple[int, ...]) -> int:

@@ -15,13 +15,13 @@ pytestmark = pytest.mark.slow
 
 # Each node sees four simulated GPUs, and is given only some of them.
 CLUSTER = """
-import json, os, sys, ray
+import json, os, sys, time, ray
 from ray.cluster_utils import Cluster
 cluster = Cluster()
 common = dict(num_cpus=1, node_ip_address="127.0.0.1", object_store_memory=80 << 20)
-cluster.add_node(num_gpus=0, include_dashboard=False, temp_dir=sys.argv[1], **common)
+cluster.add_node(num_gpus=0, include_dashboard=False, **common)
 nodes = {}
-for name, env in json.loads(sys.argv[2]).items():
+for name, env in json.loads(sys.argv[1]).items():
     before = dict(os.environ)
     os.environ.update(env)
     gpus = len(env["CUDA_VISIBLE_DEVICES"].split(","))
@@ -34,15 +34,14 @@ class Job:
 job = Job.remote()
 held = ray.get(job.gpu.remote())
 cluster.remove_node(nodes["dead"], allow_graceful=False)
-import time
 while sum(node["Alive"] for node in ray.nodes()) > len(nodes): time.sleep(0.2)
-print(cluster.address, held, flush=True)
+print("ready", cluster.address, held, flush=True)
 sys.stdin.read()
 ray.shutdown(); cluster.shutdown()
 """
 
 
-def test_each_gpu_node_is_checked_once_on_its_own_free_gpus(machine, tmp_path_factory):
+def test_each_gpu_node_is_checked_once_on_its_own_free_gpus(machine):
     logs = {
         name: machine.folder / f"{name}.log" for name in ("one", "two", "shared", "hung", "dead")
     }
@@ -53,17 +52,23 @@ def test_each_gpu_node_is_checked_once_on_its_own_free_gpus(machine, tmp_path_fa
         "SIM_GPUS": "90,90,90,90",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes Ray use 127.0.0.1 as its own address
-        "RAY_AUTH_MODE": "disabled",
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:1",  # Ray reports even that they are off
+        "RAY_AUTH_MODE": "token",
         "RAY_health_check_initial_delay_ms": "0",
         "RAY_health_check_period_ms": "1000",
-        "HOME": str(tmp_path_factory.mktemp("home")),
     }
+    # Without this file Ray's head asks the clouds' metadata services where it is, even with usage
+    # statistics off.
+    (machine.home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     with tempfile.TemporaryDirectory() as short:  # a socket's path is limited to 107 bytes
-        command = [sys.executable, "-c", CLUSTER, short, json.dumps(nodes)]
+        machine.env["RAY_TMPDIR"] = short
+        command = [sys.executable, "-c", CLUSTER, json.dumps(nodes)]
         with subprocess.Popen(
             command, env=machine.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         ) as cluster:
-            address, held = cluster.stdout.readline().split()
+            _, address, held = next(
+                line for line in cluster.stdout if line.startswith("ready")
+            ).split()
             for log in logs.values():
                 log.write_text("")
             result = machine.call(
@@ -75,6 +80,7 @@ def test_each_gpu_node_is_checked_once_on_its_own_free_gpus(machine, tmp_path_fa
                 "--timeout=15",
                 "--format=json",
             )
+            cluster.communicate("")
     assert result.returncode == 1, result.stderr
     groups = {
         tuple(sorted(name.split()[0] for name in group["nodes"])): [

@@ -7,7 +7,7 @@ from cudadoctor.checks import Check
 from cudadoctor.facts import Facts
 from cudadoctor.kernels.facts import Build, Compiler, Run
 from cudadoctor.pathfinder.facts import Component, Copy, Fault, Gpu, Host
-from cudadoctor.pathfinder.releases import Release, release
+from cudadoctor.pathfinder.releases import Release, dotted, release
 from cudadoctor.plan import Plan, selected
 from cudadoctor.registry import Rules
 
@@ -79,6 +79,14 @@ class Case:
     @property
     def compiler(self) -> Compiler:
         return self.facts.compilers.get(self.check.track) or Compiler(track=self.check.track)
+
+    @property
+    def compiler_name(self) -> str:
+        tool, name = (
+            self.compiler.tool,
+            "tileiras" if self.check.track == "cutile-rs" else self.check.label,
+        )
+        return f"{name} {dotted(tool.release)}" if tool and tool.version else name
 
     @property
     def failed_build(self) -> Build | None:

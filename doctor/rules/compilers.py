@@ -26,13 +26,6 @@ def _is_tile(case: Case) -> bool:
     return case.check.track in ("tile", "cutile-rs")
 
 
-def _name(case: Case) -> str:
-    tool = case.compiler.tool
-    return (
-        f"{case.check.label} {dotted(tool.release)}" if tool and tool.version else case.check.label
-    )
-
-
 def _reinstall(case: Case, copy: Copy | None) -> tuple[str, tuple[str, ...]]:
     if copy and copy.origin == "wheel" and copy.source:
         return f"Reinstall {copy.source}", (
@@ -142,7 +135,7 @@ def unsupported_gpu(case: Case) -> Findings:
     else:
         need, fix, commands = "that takes a newer release", "Install the newest CUDA release", ()
     yield fail(
-        f"{_name(case)} cannot compile for sm_{arch}: {need}",
+        f"{case.compiler_name} cannot compile for sm_{arch}: {need}",
         provenance(compiler.tool),
         targets,
         fix=fix,
@@ -174,7 +167,7 @@ def mixed_releases(case: Case) -> Findings:
         needed = ("nvjitlink",)
     for part in odd[:1]:
         yield fail(
-            f"{_name(case)} is paired with {os.path.basename(part.path)} from {dotted(part.release)}",
+            f"{case.compiler_name} is paired with {os.path.basename(part.path)} from {dotted(part.release)}",
             provenance(tool),
             provenance(part),
             excerpt(build.error or "", 3),
@@ -197,7 +190,7 @@ def failed(case: Case) -> Findings:
         )
         fix, commands = _reinstall(case, culprit)
         yield fail(
-            f"{_name(case)} cannot {build.stage} a vector add for sm_{build.arch}",
+            f"{case.compiler_name} cannot {build.stage} a vector add for sm_{build.arch}",
             provenance(culprit) if culprit else None,
             excerpt(build.error or ""),
             fix=fix,

@@ -3,6 +3,7 @@
 import os
 
 from cudadoctor.findings import Remedy, fail
+from cudadoctor.pathfinder.facts import Copy
 from cudadoctor.pathfinder.files import is_inside
 from cudadoctor.pathfinder.releases import dotted
 from cudadoctor.pathfinder.tileiras import WHEELS
@@ -19,6 +20,12 @@ def _failed_on_a_known_target(case: Case) -> bool:
     return build is not None and (not targets or build.arch in targets)
 
 
+def _does_not_suit(helper: Copy, tool: Copy) -> bool:
+    return bool(
+        helper.defect or (helper.version and tool.version and helper.release != tool.release)
+    )
+
+
 @rule("tile.toolkit-mismatch", *_BUILDS)
 def toolkit_mismatch(case: Case) -> Findings:
     """tileiras takes ptxas and libnvvm from the toolkit that CUDA_HOME, CUDA_PATH or CUDA_ROOT
@@ -28,7 +35,7 @@ def toolkit_mismatch(case: Case) -> Findings:
     tool, helpers, build = case.compiler.tool, case.compiler.helpers, case.failed_build
     if not (tool and build and _failed_on_a_known_target(case)):
         return
-    wrong = [h for h in helpers if h.source and (h.defect or h.release != tool.release)]
+    wrong = [h for h in helpers if h.source and _does_not_suit(h, tool)]
     if not wrong:
         return
     name, root = str(wrong[0].source), os.path.dirname(os.path.dirname(tool.file))
@@ -40,8 +47,7 @@ def toolkit_mismatch(case: Case) -> Findings:
         remedies.reverse()  # a whole toolkit, fit for the variable's other readers
     where = "a folder that lacks them" if wrong[0].defect else dotted(wrong[0].release)
     yield fail(
-        f"tileiras {dotted(tool.release)} cannot compile: "
-        f"{name} makes it take ptxas and libnvvm from {where}",
+        f"{case.compiler_name} cannot compile: {name} makes it take ptxas and libnvvm from {where}",
         f"{name}={case.variables.get(name, '')}",
         f"tileiras is {tool.path}",
         excerpt(build.error or "", 3),
@@ -69,9 +75,9 @@ def incomplete(case: Case) -> Findings:
         )
     elif (tool := compiler.tool) and _failed_on_a_known_target(case):
         for helper in compiler.helpers:
-            if helper.defect or (helper.version and helper.release != tool.release):
+            if _does_not_suit(helper, tool):
                 yield fail(
-                    f"tileiras {dotted(tool.release)} cannot compile: {helper.path} "
+                    f"{case.compiler_name} cannot compile: {helper.path} "
                     + (helper.defect or f"is from {dotted(helper.release)}"),
                     fix=fix,
                     commands=commands,

@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from lab.store import run
+from lab.store import need_compilers, run
 
 KERNEL = """
 __global__ void kernel_NAME(int *out) { *out = 7; }
@@ -51,6 +51,7 @@ def options(words):
 
 def library(nvcc, path, *sources, link=()):
     """It exports launch_0, launch_1..., which each return a CUDA error code."""
+    need_compilers()
     path, objects = Path(path), []
     for index, words in enumerate(sources):
         (source := path.with_suffix(f".{index}.cu")).write_text(KERNEL.replace("NAME", str(index)))

@@ -172,6 +172,7 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
 
 /* An NVML handle is 1 + the GPU's index, plus 256 for its MIG instance. */
 int nvmlInitWithFlags(unsigned flags) { MAY_FAIL read_gpus(); return 0; }
+int nvmlShutdown(void) { return 0; }
 int nvmlSystemGetDriverVersion(char *version, unsigned size) {
     snprintf(version, size, "%s", text("SIM_VERSION", "620.70.06"));
     return 0;

@@ -112,7 +112,7 @@ class Machine:
 
     def remove(self, *names):
         for path in map(self.path, names):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
     def module(self, version):
         line = f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {version}  Release Build"

@@ -21,6 +21,11 @@ def run(*command, **options):
     return result.stdout
 
 
+def need_compilers():
+    if not (shutil.which("gcc") and shutil.which("g++")):
+        pytest.skip("needs gcc and g++, to build the simulated driver and to serve nvcc")
+
+
 def stored(kind, key, make):
     folder = STORE / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
     STORE.mkdir(parents=True, exist_ok=True)
@@ -104,6 +109,7 @@ def conda(*packages):
 
 def compiled(source, name, *flags):
     """The folder of a shared library built from a C file of the lab."""
+    need_compilers()
     source = Path(__file__).with_name(source)
 
     def make(folder):

@@ -1,0 +1,156 @@
+"""The distribution, installed as users install it, outside the checkout."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+
+import pytest
+import yaml
+
+from lab import store
+from lab.machine import Report
+from lab.store import REPOSITORY, run
+
+pytestmark = [pytest.mark.slow, pytest.mark.package]
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the project's files as they are now."""
+    folder = tmp_path_factory.mktemp("source") / "cudadoctor"
+    shutil.copytree(
+        REPOSITORY,
+        folder,
+        ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"),
+    )
+    shutil.copy(REPOSITORY / ".gitignore", folder)
+    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "source"]):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    """Built from the sdist, so that both are shown to be whole."""
+    run(
+        *store.UV,
+        "build",
+        "--python",
+        sys.executable,
+        "-o",
+        folder := tmp_path_factory.mktemp("dist"),
+        source,
+    )
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def env(machine):
+    run(sys.executable, "-m", "venv", machine.folder / "env")
+    return machine.folder / "env"
+
+
+def versions(env):
+    return {
+        p["name"].lower(): p["version"]
+        for p in json.loads(run(env / "bin/pip", "list", "--format=json"))
+    }
+
+
+def check(machine, env, *arguments, **variables):
+    return Report.of(
+        machine.call(env / "bin/cudadoctor", "check", "--format=json", *arguments, env=variables)
+    )
+
+
+def test_the_wheel_with_cu13_certifies_everything(machine, env, wheel):
+    run(env / "bin/pip", "install", f"{wheel}[cu13]")
+    check(machine, env, "--profile=full", "--profile=nvcc").assert_clean()
+    assert {path.name for path in store.site_of(env).iterdir()}.isdisjoint(
+        {"doctor", "kernels", "pathfinder", "wheels"}
+    )
+
+
+def test_a_git_url_with_cu12(machine, env, source):
+    run(env / "bin/pip", "install", f"cudadoctor[cu12] @ git+{source.as_uri()}")
+    report = check(machine, env, SIM_CUDA=12090)
+    report.assert_clean()
+    assert report["certified"] == ["nvrtc", "nvvm"]
+
+
+def test_the_base_package_leaves_cuda_bindings_12_9_4_in_place(machine, env, wheel):
+    run(env / "bin/pip", "install", "cuda-bindings==12.9.4", "nvidia-cuda-nvrtc-cu12==12.8.93")
+    before = versions(env)
+    run(env / "bin/pip", "install", wheel)
+    assert {name: version for name, version in before.items() if name != "pip"}.items() <= versions(
+        env
+    ).items()
+    check(machine, env, "--profile=simt", SIM_CUDA=12080).assert_clean()
+    assert check(
+        machine,
+        env,
+        "--profile=full",
+        "--python",
+        store.environment(),
+        CUDA_HOME=store.toolkit("13.5"),
+    )["passed"]
+
+
+def test_the_command_that_adds_tile_keeps_torchs_pins(machine, env, wheel):
+    pins = [
+        "cuda-toolkit[cudart,nvrtc]==13.0.3",
+        "cuda-bindings>=13.0.3,<14",
+        "nvidia-nvjitlink>=13.0.88,<14",
+    ]
+    run(env / "bin/pip", "install", *pins, wheel)
+    before = versions(env)
+    (command,) = check(machine, env, "--profile=tile").only_failure("compiler.not-installed")[
+        "commands"
+    ]
+    run(*shlex.split(command), *pins)
+    run(env / "bin/pip", "check")
+    assert before.items() <= versions(env).items()
+    check(machine, env, "--profile=full").assert_clean()
+
+
+def test_the_lower_bounds(machine, env, source):
+    run(
+        *store.UV,
+        "pip",
+        "install",
+        "--python",
+        env,
+        "--resolution=lowest-direct",
+        "--only-binary=cuda-bindings",
+        source,
+    )
+    assert versions(env)["cuda-pathfinder"] == "1.4.2"
+    target = store.environment("cuda-tile==1.9.*", "typing-extensions")
+    check(
+        machine, env, "--profile=full", "--python", target, CUDA_HOME=store.toolkit("13.5")
+    ).assert_clean()
+    for command in (["which"], ["wheel", "pick", "jax"], ["--completion", "bash"]):
+        assert (
+            machine.call(env / "bin/cudadoctor", *command, env={"FORCE_COLOR": 1}).returncode == 0
+        )
+
+
+def test_the_action(machine, source):
+    (source / ".github").symlink_to(REPOSITORY / ".github")
+    run(store.conda("actionlint") / "bin/actionlint", ".github/workflows/ci.yml", cwd=source)
+    install, gate = (
+        step["run"] for step in yaml.safe_load((source / "action.yml").read_text())["runs"]["steps"]
+    )
+    runner = {"RUNNER_TEMP": str(machine.folder), "GITHUB_ACTION_PATH": str(source)}
+    run("bash", "-ec", install, env=os.environ | runner)
+    inputs = {"PROFILE": "simt tile", "PYTHON": store.environment(), "CONFIG": "", "STRICT": "True"}
+    env = (
+        runner
+        | {f"INPUT_{name}": value for name, value in inputs.items()}
+        | {"CUDA_HOME": store.toolkit("13.5")}
+    )
+    assert machine.call("bash", "-ec", gate, env=env).stdout.startswith("::notice")
+    assert machine.call("bash", "-ec", gate, env=env | {"SIM_CUDA": 13000}).returncode == 1
