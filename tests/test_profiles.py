@@ -244,3 +244,27 @@ def test_rust_nvptx_names_the_missing_target(machine, rust):
     rust("nightly", "1.97.0-nightly", "rust-src", "llvm-tools")
     finding = machine.check("--profile=rust-nvptx").only_failure("rust.toolchain")
     assert finding["commands"][0].endswith("--target nvptx64-nvidia-cuda")
+
+
+@pytest.mark.slow
+def test_a_real_rustc_compiles_the_rust_vector_add(machine):
+    """conda-forge has no nightly and no nvptx target, so `core` is built here from its source,
+    and the stable compiler is told to behave as a nightly."""
+    prefix = store.conda("rust=1.96", "rust-src=1.96")
+    rustc = [prefix / "bin/rustc", "--target=nvptx64-nvidia-cuda", "--crate-type=rlib", "--edition=2024", "-O"]
+
+    def make(sysroot):
+        (folder := sysroot / "lib/rustlib/nvptx64-nvidia-cuda/lib").mkdir(parents=True)
+        options = {"env": os.environ | {"RUSTC_BOOTSTRAP": "1"}, "cwd": folder}
+        source = prefix / "lib/rustlib/src/rust/library/core/src/lib.rs"
+        store.run(*rustc, "--crate-name=core", "--cap-lints=allow", source, **options)
+        builtins = "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]"
+        store.run(*rustc, "--crate-name=compiler_builtins", f"--sysroot={sysroot}", "-", input=builtins, **options)
+        (sysroot / "lib/rustlib/components").write_text("rust-src llvm-tools")
+
+    sysroot = store.stored("nvptx", str(prefix), make)
+    nightly = '[ "$1" = --version ] && echo rustc 1.96.0-nightly && exit'
+    machine.script("rustc", f'{nightly}\nRUSTC_BOOTSTRAP=1 exec {prefix}/bin/rustc --sysroot={sysroot} "$@"')
+    report = machine.check("--profile=rust-nvptx", SIM_GPUS="120")
+    report.assert_clean()
+    assert report["certified"] == ["rust-nvptx"]
