@@ -38,6 +38,11 @@ import torch
 a = torch.ones(32, 32, device="cuda")
 print((a + a).sum().item(), (a @ a).sum().item(), torch.conv2d(a.view(1, 32, 32, 1), a.view(32, 32, 1, 1)).sum().item())
 """
+WITHOUT_PACKAGES = """
+import sys, cudadoctor.cli, cudadoctor.entries
+cudadoctor.entries.PACKAGES, sys.argv[1:] = "builtins:id", ["check", "--profile", "full"]
+cudadoctor.cli.main()
+"""
 PEERS = (("cuda-doctor", "diagnose"), ("env-doctor", "check"))
 NO_CACHES = {"CUDA_CACHE_DISABLE": "1", "CUDA_TILE_CACHE_DIR": "0", "CUPY_CACHE_IN_MEMORY": "1"}
 
@@ -48,6 +53,7 @@ def main(rounds):
         "the floor": python(FLOOR),
         "check --profile full": Job(full),
         "check --profile simt": Job([CUDADOCTOR, "check", "--profile", "simt"]),
+        "the same, without reading the packages": python(WITHOUT_PACKAGES),
         'cudadoctor.check("full")': python(
             "import cudadoctor; assert cudadoctor.check('full').passed"
         ),
@@ -58,6 +64,8 @@ def main(rounds):
         Path(folder, "libcuda.so.1").touch()
         path = ":".join(filter(None, (folder, os.environ.get("LD_LIBRARY_PATH"))))
         jobs["diagnosis and proof: an empty libcuda"] = Job(full, {"LD_LIBRARY_PATH": path}, 1)
+        if shutil.which("tileiras"):
+            jobs["diagnosis and proof: CUDA_HOME"] = Job(full, {"CUDA_HOME": folder}, None)
         if importlib.util.find_spec("cupy"):
             (script := Path(folder, "script.py")).write_text(SCRIPT)
             jobs["the script"] = Job([sys.executable, script], NO_CACHES)

@@ -71,7 +71,7 @@ def codes():
     lines = [
         "# Finding codes",
         "",
-        "`cudadoctor explain CODE` prints the same text. `nox -s docs` writes this page from the rules.",
+        "`cudadoctor explain CODE` prints the same text. `nox -s docs` writes this page.",
     ]
     family = None
     for code, (meaning, advice) in explanations().items():

@@ -34,6 +34,7 @@ class Examination(Survey):
         self._runs: list[Run] = []
         self._archs: tuple[int, ...] = ()
         self._launching = False
+        self._held_back: dict[str, object] = {}  # an exclusive GPU takes one process at a time
         self._ptx_sent: set[tuple[str | None, int]] = set()
 
     def begin(self) -> Self:
@@ -102,12 +103,13 @@ class Examination(Survey):
         if driver := self.probes.get("driver"):
             self._launching = bool(gpus and self._plan.tracks("run"))
             driver.send([(g.ordinal, g.uuid, g.arch) for g in gpus if self._launching])
-        visible = sum(gpu.visible for gpu in self.gpus())
+        all_visible = len(gpus) == sum(gpu.visible for gpu in self.gpus())
         for name in self._plan.programs.keys() & self.probes.keys():
-            if gpus:
-                self.probes[name].send(([(g.ordinal, g.uuid) for g in gpus], len(gpus) == visible))
-            else:
+            self._held_back[name] = ([(gpu.ordinal, gpu.uuid) for gpu in gpus], all_visible)
+            if not gpus:
                 self.probes.pop(name).stop()
+            elif not any(gpu.compute_mode == "exclusive" for gpu in gpus):
+                self.probes[name].send(self._held_back.pop(name))
         builds = self._plan.tracks("build")
         for track in sorted(builds, key=lambda track: track in _TILE_TRACKS):
             if track in _TILE_TRACKS:
@@ -172,12 +174,15 @@ class Examination(Survey):
         self._compilers[track] = replace(self._compilers[track], note=note)
 
     def _outcome(self, name: str) -> Outcome:
+        if name in self._held_back:
+            self.collect("driver")
+            self.probes[name].send(self._held_back.pop(name))
         fields: dict[str, Any] = {}
         for message in self.probes[name]:
             fields |= message
         if "error" in fields:  # a compiler's own message often goes straight to the terminal
             self.session.pump(0)
-            fields["error"] = f"{self.probes[name].output}\n{fields['error']}".strip()
+            fields["output"] = self.probes[name].output
         loaded = mapped_files(fields.pop("maps", ""))
         return Outcome(**fields, libraries=tuple(sorted(filter(family, loaded))))
 

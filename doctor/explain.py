@@ -8,11 +8,12 @@ from cudadoctor.messages import BY_NUMBER, MESSAGES, NVML
 from cudadoctor.pathfinder.codes import CODES, NAMES
 from cudadoctor.pathfinder.errors import InputError
 from cudadoctor.registry import explanations
+from cudadoctor.words import uncoloured
 
 LIMIT = 16 << 20
-_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\e|\\u001b|\^\[|␛)\[[0-9;?]{0,40}[A-Za-z]")
 _NUMBER = re.compile(
-    r"(?:cuda ?(?:runtime |driver )?(?:error|failure)|curesult|cuinit(?:\(0\))? (?:returned|failed)"
+    r"\b(?:cuda ?(?:runtime |driver )?(?:error|failure)|curesult"
+    r"|cuinit(?:\(0\))? (?:returned|failed)"
     r"|cudagetdevicecount\S{0,3} returned|cudagetdevicecount.{0,200}? error)"
     r"[ :=(#]{0,4}(?:code[ :=]{0,3})?(\d{1,3})\b"
 )
@@ -32,7 +33,7 @@ def explain(text: str) -> tuple[Answer, ...]:
     if len(text) > LIMIT:
         raise InputError("the text is longer than the limit of 16 MiB")
     # Terminals wrap lines, and rich draws boxes around them.
-    flat = " ".join(_COLOUR.sub("", text).replace("│", " ").split()).lower()
+    flat = " ".join(uncoloured(text).replace("│", " ").split()).lower()
     word = flat.strip("[]`'\".,:\ufeff")
     if not word:
         raise InputError("there is nothing to explain: give a code, an error number or error text")

@@ -68,7 +68,7 @@ class GroupCase(NamedTuple):
     @property
     def oddities(self) -> Iterator[str]:
         for key, (usual, odd) in differences(self.usual.traits, self.group.traits).items():
-            if key not in ("profiles", "findings"):
+            if key != "findings" and (key != "profiles" or self.group.passed):
                 yield f"{key}: {odd or 'none'}  (elsewhere {usual or 'none'})"
 
 

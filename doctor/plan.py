@@ -75,6 +75,8 @@ def narrowed(plan: Plan, checks: Sequence[str], archs: tuple[int, ...]) -> Plan:
 
 def _present(installed: Collection[str]) -> dict[str, Profile]:
     meant_for_gpu = set(installed) - _CPU_EDITIONS
+    if "torch" not in installed:  # the Triton program launches through it
+        meant_for_gpu -= {"triton"}
     return {
         name: profile
         for name, profile in all_profiles().items()

@@ -108,8 +108,8 @@ _BUILT_IN = (
     _program(
         "cuda-python",
         "the components' versions agree, and two of them share a buffer and a stream",
-        "cuda-python",
-        *("cuda-python", "cuda-core"),
+        "cuda-core[cu{cuda}]",
+        "cuda-core",
     ),
     _rust("cuda-oxide", "cuda-oxide's requirements are met, and a kernel ran through its NVVM"),
     _rust("cutile-rs", "cutile-rs's requirements are met, and a kernel ran through its tileiras"),

@@ -12,7 +12,7 @@ from cudadoctor.pathfinder.variables import TOOLKIT, Changes
 from cudadoctor.plan import Plan, narrowed
 from cudadoctor.report import Report
 
-_STEER_COMPILERS = {*TOOLKIT, "PATH", "LD_LIBRARY_PATH"}
+_STEER_COMPILERS = {*TOOLKIT, "PATH", "LD_LIBRARY_PATH", "PYTHONPATH"}
 _DEPTH = 2  # faults hidden one behind another
 
 
@@ -49,6 +49,8 @@ def _attempt(
     A change that could steer the compilers must also leave each working one working.
     """
     checks = [finding.check]
+    if finding.check == "gpu":  # which makes a context only for a kernel to run in
+        checks += plan.tracks("run")[:1]
     if _STEER_COMPILERS & changes.keys():
         working = (f.check for f in report.findings if f.status == "pass")
         checks += [name for name in working if plan.checks[name].kind == "build"]
@@ -57,7 +59,8 @@ def _attempt(
     target = with_changes(report.facts.target, changes)
     after = judge(Examination(session, target, trial).begin().facts(), trial)
     lingers = any((f.code, f.culprit) == (finding.code, finding.culprit) for f in after.findings)
-    if after.passed and not lingers:
+    new_faults = [fault for fault in after.facts.faults if not report.facts.fault(fault.probe)]
+    if after.passed and not (lingers or new_faults):
         return {}
     behind = next((f for f in after.failures if f.check == finding.check and f.remedies), None)
     if behind and depth and not lingers:

@@ -1,9 +1,13 @@
 """Numbers and lists, as reports write them."""
 
+import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from cudadoctor.wheels.facts import Binary
+if TYPE_CHECKING:
+    from cudadoctor.wheels.facts import Binary
 
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\e|\\u001b|\^\[|␛)\[[0-9;?]{0,40}[A-Za-z]")
 _CODE_KINDS = {
     "sm": "SASS",
     "compute": "PTX",
@@ -39,14 +43,21 @@ def some(items: Iterable[str], most: int = 4) -> str:
     return ", ".join(listed[:most]) + rest
 
 
+def uncoloured(text: str) -> str:
+    """Without colour codes, as a terminal gets them or as a log shows them."""
+    return _COLOUR.sub("", text)
+
+
 def excerpt(text: str, most: int = 6) -> str:
     """The lines of a tool's output that say most: its errors, and then its end."""
-    lines = list(dict.fromkeys(line.strip()[:300] for line in text.splitlines() if line.strip()))
+    lines = list(
+        dict.fromkeys(line.strip()[:300] for line in uncoloured(text).splitlines() if line.strip())
+    )
     errors = [line for line in lines if "error" in line.lower() or "fatal" in line][: most - 2]
     return "\n".join(dict.fromkeys([*errors, *lines[len(errors) - most :]]))
 
 
-def targets_of(binary: Binary) -> str:
+def targets_of(binary: "Binary") -> str:
     """``SASS 80 90a; PTX 90 (8.5)``"""
     kinds: dict[str, list[str]] = {}
     for target in binary.code.sizes:

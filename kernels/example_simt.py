@@ -1,4 +1,4 @@
-"""Compiles vector_add.cu with NVRTC, runs it and checks the result. Needs cuda-bindings and NVRTC."""
+"""Compiles and runs vector_add.cu, and checks the result. Needs cuda-bindings and NVRTC."""
 
 import ctypes
 import random

@@ -1,4 +1,4 @@
-"""What the probes find on a machine. Frozen, free of verdicts, and the same after a trip to JSON."""
+"""What the probes find on a machine. Frozen, free of verdicts, and unchanged by JSON."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -68,6 +68,10 @@ class Toolkit:
     version: str | None = None
     origin: Origin = "system"
     named_by: tuple[str, ...] = ()  # the variables and links that lead here
+
+    def __str__(self) -> str:
+        how = ", ".join(self.named_by) or self.origin
+        return f"{self.version or 'version unknown'}  {self.root} ({how})"
 
 
 @dataclass(frozen=True, kw_only=True)

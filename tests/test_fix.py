@@ -78,9 +78,9 @@ def test_any_value_survives_the_shell(value):
         ("Failed to initialize NVML: Driver/library version mismatch", "driver.version-mismatch"),
         ("pynvml.NVMLError_DriverNotLoaded: Driver Not Loaded", "host.module-not-loaded"),
         (
-            "NVIDIA-SMI has failed because it couldn’t communicate with the NVIDIA driver",
+            "NVIDIA-SMI has failed because it couldn\u2019t communicate with the NVIDIA driver",
             "host.nouveau",
-        ),  # noqa: RUF001
+        ),
         (
             "The NVIDIA driver on your system is too old (found version 11040)",
             "package.cuda-too-new",

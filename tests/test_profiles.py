@@ -94,6 +94,12 @@ def test_a_plugin_that_does_not_load_is_reported(machine, plugin):
     assert report["certified"] == ["adder"] and report.codes("warn") == ["profile.broken-plugin"]
 
 
+def test_programs_take_turns_on_a_gpu_in_exclusive_mode(machine, plugin):
+    plugin("job.notes.append(open(os.environ['SIM_LOG']).read()); job.expect(job.sum, job.sum)")
+    report = machine.check("--profile=adder", "--profile=simt", SIM_MODE=3, SIM_SLOW=1)
+    assert report["passed"] and "allocate" in report["facts"]["programs"]["adder"]["notes"][0]
+
+
 def test_nothing_installed_proves_nothing(machine):
     machine.check("--profile=installed", "--python", environment()).only_failure(
         "profile.installed"
@@ -251,7 +257,13 @@ def test_a_real_rustc_compiles_the_rust_vector_add(machine):
     """conda-forge has no nightly and no nvptx target, so `core` is built here from its source,
     and the stable compiler is told to behave as a nightly."""
     prefix = store.conda("rust=1.96", "rust-src=1.96")
-    rustc = [prefix / "bin/rustc", "--target=nvptx64-nvidia-cuda", "--crate-type=rlib", "--edition=2024", "-O"]
+    rustc = [
+        prefix / "bin/rustc",
+        "--target=nvptx64-nvidia-cuda",
+        "--crate-type=rlib",
+        "--edition=2024",
+        "-O",
+    ]
 
     def make(sysroot):
         (folder := sysroot / "lib/rustlib/nvptx64-nvidia-cuda/lib").mkdir(parents=True)
@@ -259,12 +271,21 @@ def test_a_real_rustc_compiles_the_rust_vector_add(machine):
         source = prefix / "lib/rustlib/src/rust/library/core/src/lib.rs"
         store.run(*rustc, "--crate-name=core", "--cap-lints=allow", source, **options)
         builtins = "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]"
-        store.run(*rustc, "--crate-name=compiler_builtins", f"--sysroot={sysroot}", "-", input=builtins, **options)
+        store.run(
+            *rustc,
+            "--crate-name=compiler_builtins",
+            f"--sysroot={sysroot}",
+            "-",
+            input=builtins,
+            **options,
+        )
         (sysroot / "lib/rustlib/components").write_text("rust-src llvm-tools")
 
     sysroot = store.stored("nvptx", str(prefix), make)
     nightly = '[ "$1" = --version ] && echo rustc 1.96.0-nightly && exit'
-    machine.script("rustc", f'{nightly}\nRUSTC_BOOTSTRAP=1 exec {prefix}/bin/rustc --sysroot={sysroot} "$@"')
+    machine.script(
+        "rustc", f'{nightly}\nRUSTC_BOOTSTRAP=1 exec {prefix}/bin/rustc --sysroot={sysroot} "$@"'
+    )
     report = machine.check("--profile=rust-nvptx", SIM_GPUS="120")
     report.assert_clean()
     assert report["certified"] == ["rust-nvptx"]

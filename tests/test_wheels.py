@@ -302,6 +302,9 @@ def test_damaged_downloads_are_refused(machine):
     for message, content in cases.items():
         (machine.folder / "bad.whl").write_bytes(content)
         assert message in machine.refusal("wheel", "check", "bad.whl", *H100)
+    with zipfile.ZipFile(machine.folder / "bad.whl", "w") as archive:
+        archive.writestr("p-1.dist-info/METADATA", "")
+    assert "METADATA" in machine.refusal("wheel", "show", "bad.whl")
     assert "No such file" in machine.refusal("wheel", "check", "absent.whl", *H100)
 
 

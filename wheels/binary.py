@@ -210,7 +210,7 @@ def _has_kernels(entries: tuple[Entry, ...]) -> bool:
 
 
 def _made_by(entries: set[tuple[str, int]]) -> int | None:
-    """The CUDA major, from the PTX ISA, or from a cubin ABI that only CUDA 13 uses before sm_100."""
+    """The CUDA major, by the PTX ISA, or by a cubin ABI that only CUDA 13 uses before sm_100."""
     majors = []
     for target, abi in entries:
         if isa := target.partition("/")[2]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from cudadoctor.pathfinder.libraries import family, major_in_name
+from cudadoctor.pathfinder.releases import Release
 from cudadoctor.wheels.facts import Binary
 
 _VARIANT = re.compile(r"[-_.]?(?:cuda|cu)_?\d{2,3}(?!\d)")
@@ -23,7 +24,7 @@ _OPTIONAL_NEEDS = {
 }
 
 
-def choices(binaries: Iterable[Binary]) -> list[list[Binary]]:
+def choices(binaries: Iterable[Binary], driver: Release | None = None) -> list[list[Binary]]:
     """Binaries in groups, of which a package loads one each: builds of one library for several
     CUDA releases are a group, and so are all loose cubins. Those for other vendors are left out."""
     groups: dict[str, list[Binary]] = {}
@@ -32,7 +33,11 @@ def choices(binaries: Iterable[Binary]) -> list[list[Binary]]:
             loose = binary.name.endswith((".cubin", ".ptx", ".fatbin"))
             key = "" if loose else _VARIANT.sub("<cuda>", binary.name)
             groups.setdefault(key, []).append(binary)
-    return list(groups.values())
+    # Builds that the driver cannot run are no choice, unless there is no other.
+    return [
+        [b for b in group if not driver or (b.cuda or 0) <= driver[0]] or group
+        for group in groups.values()
+    ]
 
 
 def least_major(binaries: Iterable[Binary]) -> int | None:

@@ -77,9 +77,8 @@ def of_binary(binary: Binary, gpu: int, driver: Release | None) -> Coverage | No
 def of_package(binaries: Iterable[Binary], gpu: int, driver: Release | None) -> list[Coverage]:
     """One coverage for each library that this GPU would use, the worst first."""
     found = []
-    for group in choices(binaries):
-        loadable = [b for b in group if not driver or (b.cuda or 0) <= driver[0]] or group
-        if options := [c for binary in loadable if (c := of_binary(binary, gpu, driver))]:
+    for group in choices(binaries, driver):
+        if options := [c for binary in group if (c := of_binary(binary, gpu, driver))]:
             found.append(min(options, key=lambda coverage: _LEVELS.index(coverage.level)))
     served = [c for c in found if c.level in ("native", "jit", "partial")]
     if served:

@@ -75,7 +75,7 @@ class Member:
 
     def verify(self) -> None:
         """Read to the end, and compare the length and the checksum with the directory's."""
-        self[len(self) - 1 : len(self)]
+        self[max(len(self) - 1, 0) : len(self)]
         if self._crc != self._info.CRC:
             raise MemberError("its checksum is wrong: the download is damaged")
 

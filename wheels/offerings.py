@@ -6,10 +6,10 @@ from cudadoctor.pathfinder.releases import Release
 
 DATE = "2027-01-02"
 SOURCES = {
-    "torch": "torch/cuda/__init__.py of torch 2.14.1 to 2.16.0; PyTorch's RELEASE.md and build matrix",
+    "torch": "torch.cuda's tables in 2.14.1 to 2.16.0, and PyTorch's RELEASE.md and build matrix",
     "jax": "JAX's installation guide and .bazelrc; the jax-cuda12-plugin 0.10.2 wheel",
     "cupy": "CuPy's installation guide and build scripts; the cupy-cuda13x 14.3.0 wheel",
-    "onnxruntime": "ONNX Runtime's CUDA provider guide; the onnxruntime-gpu 1.26.0 and 1.32.0 wheels",
+    "onnxruntime": "the onnxruntime-gpu 1.26.0 and 1.32.0 wheels",
     "tile": "`tileiras --help` of 13.1 to 13.5; cuda-tile's quick start",
 }
 _TORCH_INDEX = "https://download.pytorch.org/whl/"

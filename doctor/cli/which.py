@@ -28,8 +28,14 @@ def _names() -> list[str]:
 
 def _component(typed: str) -> str:
     """``NVRTC``, ``libnvrtc`` and ``libnvrtc.so.13`` all name one component."""
+    from fnmatch import fnmatch
+
+    from cudadoctor.pathfinder.catalog import CATALOG
     from cudadoctor.values import nearest
 
+    for name, entry in CATALOG.items():
+        if typed == entry.file or fnmatch(typed, entry.windows):
+            return name
     name = typed.strip().lower().partition(".")[0].removeprefix("lib")
     if (name := _ALIASES.get(name, name)) not in _names():
         raise nearest("component", typed, _names())
@@ -98,8 +104,7 @@ def _render(found: Inventory, names: list[str], width: int | None) -> list[Line]
         if name != "toolkit":
             lines += _component_lines(found.component(name), width, len(names) == 1)
     for index, toolkit in enumerate(found.toolkits if "toolkit" in names else ()):
-        text = f"{toolkit.version or '?'}  {toolkit.root}  ({', '.join(toolkit.named_by) or toolkit.origin})"
-        lines += row([("" if index else "toolkit", "bold")], text, width, _INDENT)
+        lines += row([("" if index else "toolkit", "bold")], str(toolkit), width, _INDENT)
     if "toolkit" in names and not found.toolkits:
         lines += row([("toolkit", "bold")], "not found", width, _INDENT, "yellow")
     for fault in found.faults:

@@ -8,6 +8,7 @@ from cudadoctor.report import Report
 
 MARKS = {"pass": "✓", "warn": "!", "fail": "✗", "skip": "-"}
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+_LABEL_ROOM = 17  # with a longer label, each gets a line to itself
 _FOLDED = ("nvrtc", "nvvm")  # the row of `simt` speaks for these
 
 
@@ -17,8 +18,8 @@ def render(report: Report[Any], width: int | None, verbose: bool = False) -> lis
         lines += paragraph(note, width, style="dim")
     lines.append([])
     shown = [f for f in report.findings if verbose or not _folded(f)]
-    labels = [len(finding.subject) for finding in shown if len(finding.subject) <= 16]
-    indent = max(labels, default=2) + 6
+    longest = max((len(finding.subject) for finding in shown), default=0)
+    indent = longest + 6 if longest <= _LABEL_ROOM else 6
     for finding in shown:
         lines += _finding(finding, width, indent, verbose)
     if not verbose:

@@ -195,7 +195,7 @@ class Reader:
         return any(name == "torch" or name.startswith(("cupy", "jax")) for name in self._chosen)
 
     def _cudnn(self) -> Cudnn | None:
-        """cuDNN opens its parts by bare name, so one that its wheel lacks can come from elsewhere."""
+        """cuDNN opens its parts by bare name, so one that its wheel lacks can be any copy."""
         name = next((name for name in self._chosen if re.match(r"nvidia-cudnn-cu\d", name)), None)
         own = [path for path in self._libraries[name] if family(path)] if name else []
         main = next((path for path in own if re.search(r"/libcudnn\.so\.\d+$", path)), None)

@@ -105,6 +105,11 @@ class Case:
         faults = (self.facts.fault(name) for name in self._probes())
         return [fault for fault in faults if fault and fault.kind == kind][:1]
 
+    def _driver_unless_done(self, *tracks: str) -> tuple[str, ...]:
+        fault, done = self.facts.fault("driver"), {gpu.uuid for gpu, _ in self.runs(*tracks)}
+        ended_here = fault and any(f" {track} " in fault.step for track in tracks)
+        return ("driver",) if ended_here or len(done) < len(self.gpus) else ()
+
     def _probes(self) -> tuple[str, ...]:
         """The probes whose end leaves this check without its facts."""
         check, track = self.check, self.check.track
@@ -112,18 +117,17 @@ class Case:
             case "driver", _:
                 return ("driver",) if self.init_code is None else ()
             case "gpu", _:
-                launched = self.plan.tracks("run") and self.facts.fault("driver")
-                return (
-                    ("driver",) if launched and len(self.runs("context")) < len(self.gpus) else ()
-                )
+                return self._driver_unless_done("context") if self.plan.tracks("run") else ()
             case "jit", _:
-                return () if self.runs("nvrtc-ptx", "nvvm-ptx") else ("driver",)
+                return self._driver_unless_done("nvrtc-ptx", "nvvm-ptx")
+            case "cuda-oxide", _:
+                return self._driver_unless_done(f"{track}-ptx")
             case "toolkit", _:
                 return ("machine", "toolkit", "tileiras")
             case ("nvml" | "packages", _) | (_, "program"):
                 return (check.name,)
             case _, "run":
-                return ("driver",) if len(self.runs()) < len(self.gpus) else ()
+                return self._driver_unless_done(track)
             case _, "build":
                 return (track, "cuda-tile" if track == "tile" else f"{track}-export")
             case _, "rust":

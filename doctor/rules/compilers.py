@@ -167,7 +167,8 @@ def mixed_releases(case: Case) -> Findings:
         needed = ("nvjitlink",)
     for part in odd[:1]:
         yield fail(
-            f"{case.compiler_name} is paired with {os.path.basename(part.path)} from {dotted(part.release)}",
+            f"{case.compiler_name} is paired with {os.path.basename(part.path)} "
+            f"from {dotted(part.release)}",
             provenance(tool),
             provenance(part),
             excerpt(build.error or "", 3),

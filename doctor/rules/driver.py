@@ -13,7 +13,7 @@ def not_found(case: Case) -> Findings:
     """The loader finds no libcuda.so.1. It comes with the NVIDIA driver; no wheel or toolkit
     holds it.
 
-    Install the NVIDIA driver. With no GPU, `cudadoctor check --profile build` tests the compilers."""
+    Install the NVIDIA driver. With no GPU, `--profile build` still tests the compilers."""
     if case.libcuda.winner is None and case.libcuda.error:
         host = case.host
         if host.platform == "wsl":

@@ -7,6 +7,7 @@ from cudadoctor.pathfinder.variables import DISABLE_JIT, FORCE_JIT
 from cudadoctor.registry import Findings
 from cudadoctor.rules.case import Case, rule
 from cudadoctor.rules.remedies import on_host, upgrade_driver
+from cudadoctor.words import excerpt
 
 PTX_TRACKS = ("nvrtc-ptx", "nvvm-ptx")
 
@@ -30,7 +31,9 @@ def forced(case: Case) -> Findings:
         yield fail(
             f"{name} makes the driver refuse compiled code, so libraries without PTX cannot run",
             f"{name}={case.variables[name]}",
-            outcome.error if outcome else f"given a fatbin that holds a good cubin, {refused[0]}",
+            excerpt(outcome.error or "", 3)
+            if outcome
+            else f"given a fatbin that holds a good cubin, {refused[0]}",
             fix=remedy.text,
             culprit=name,
             remedies=(remedy,),

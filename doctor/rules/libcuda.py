@@ -198,7 +198,7 @@ def link_name_differs(case: Case) -> Findings:
     if not same and not (short.version and short.version in (copy.version, case.module_version)):
         remedies = off_library_path(case, short.path)
         yield warn(
-            f"the name libcuda.so leads to {'a link stub' if is_stub(short) else 'another library'}",
+            f"libcuda.so leads to {'a link stub' if is_stub(short) else 'another library'}",
             f"libcuda.so is {short.path}; libcuda.so.1 is {copy.path}",
             fix=remedies[0].text if remedies else f"Remove the package that owns {short.path}",
             culprit=short.path,

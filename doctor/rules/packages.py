@@ -1,11 +1,12 @@
 """Installed packages. A fault is a warning, unless a chosen profile depends on the package."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cudadoctor.findings import Finding, Remedy, fail, ok, warn
-from cudadoctor.installers import pip, reinstall
+from cudadoctor.installers import another_build, pip, reinstall
 from cudadoctor.packages.facts import Package, Packages
 from cudadoctor.pathfinder.files import is_inside
 from cudadoctor.pathfinder.libraries import wheel_for
@@ -17,7 +18,7 @@ from cudadoctor.wheels.coverage import of_package
 from cudadoctor.words import plural, some, targets_of
 
 PackageRule = Callable[[Case, str, Package], Findings]
-_PICKABLE = ("torch", "jax", "cupy", "onnxruntime")
+_ALSO_USES = {"triton": "torch$", "cuda-python": "cuda-|numba-cuda|nvmath|nccl4py|nvshmem4py"}
 
 
 def _packages(case: Case) -> Packages:
@@ -27,7 +28,7 @@ def _packages(case: Case) -> Packages:
 def _used_by(case: Case, profile: str) -> set[str]:
     found = _packages(case).found
     names = set(case.plan.programs[profile].distributions) & found.keys()
-    names |= {"torch"} & found.keys() if profile == "triton" else set()
+    names |= {name for name in found if re.match(_ALSO_USES.get(profile, "$"), name)}
     while (
         more := {other for name in names for other in found[name].requires} & found.keys() - names
     ):
@@ -61,15 +62,6 @@ def package_rule(code: str) -> Callable[[PackageRule], PackageRule]:
         return judge
 
     return register
-
-
-def _pick(name: str) -> str:
-    known = next((known for known in _PICKABLE if name.startswith(known)), None)
-    return (
-        f"`cudadoctor wheel pick {known}` names the build to install"
-        if known
-        else "Install another build"
-    )
 
 
 def _hiding(case: Case, name: str, path: str) -> Finding:
@@ -159,7 +151,7 @@ def cpu_only(case: Case, name: str, package: Package) -> Findings:
     # ONNX Runtime and TensorFlow are often there for the CPU on purpose.
     asked = case.check.kind == "program" and f"{name}-gpu" not in found
     if case.facts.gpus and (bare_jax or (package.cpu_only and (name == "torch" or asked))):
-        yield fail(f"{name} {package.version} is a CPU-only build", fix=_pick(name))
+        yield fail(f"{name} {package.version} is a CPU-only build", fix=another_build(name))
 
 
 def _too_new(case: Case, package: Package) -> bool:
@@ -173,10 +165,11 @@ def cuda_too_new(case: Case, name: str, package: Package) -> Findings:
     Upgrade the driver, or install the build for the driver's major."""
     library = name.startswith(("nvidia-", "cuda-", "jax-cuda13-pjrt"))
     if _too_new(case, package) and not library:
+        upgrade = upgrade_driver(case, minimum_driver(release(package.cuda)[0]))
         yield fail(
             f"{name} {package.version} is built for CUDA {package.cuda}, "
             f"and the driver supports {dotted(case.driver_cuda)}",
-            fix=f"{upgrade_driver(case, minimum_driver(release(package.cuda)[0]))}. Or: {_pick(name)}",
+            fix=f"{another_build(name)}. Or: {upgrade}",
         )
 
 
@@ -194,7 +187,7 @@ def no_kernels(case: Case, name: str, package: Package) -> Findings:
                 f"{name} {package.version} has no kernels for sm_{arch}"
                 + " that this driver can compile" * stale,
                 f"{binary.name} has {targets_of(binary)}",
-                fix=upgrade_driver(case, None) if stale else _pick(name),
+                fix=upgrade_driver(case, None) if stale else another_build(name),
             )
 
 

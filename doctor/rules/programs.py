@@ -27,7 +27,16 @@ def _outcome(case: Case) -> Outcome:
 
 
 def _said(case: Case) -> str:
-    return excerpt(_outcome(case).error or "")
+    outcome = _outcome(case)
+    errors = (
+        line for line in outcome.output.splitlines() if re.search(r"\b(error|cannot)\b", line, re.I)
+    )
+    return excerpt(outcome.error or "", 4) + "\n" + excerpt("\n".join(errors), 3)
+
+
+def _mentions(case: Case, pattern: str) -> bool:
+    outcome = _outcome(case)
+    return bool(outcome.error and re.search(pattern, f"{outcome.error}\n{outcome.output}"))
 
 
 @rule("program.not-installed", "program")
@@ -72,7 +81,7 @@ def build_tools(case: Case) -> Findings:
 
     Install what the finding names."""
     for pattern, (what, fix) in _BUILD_TOOLS.items():
-        if re.search(pattern, _outcome(case).error or ""):
+        if _mentions(case, pattern):
             yield fail(
                 f"it builds a C module on first use, and lacks {what}",
                 _said(case),
@@ -86,7 +95,7 @@ def old_ptxas(case: Case) -> Findings:
     """Triton runs a ptxas of its own, and that one does not know this GPU.
 
     Name a newer one in TRITON_PTXAS_PATH, or upgrade Triton."""
-    if "is not defined for option 'gpu-name'" in (_outcome(case).error or ""):
+    if _mentions(case, "is not defined for option 'gpu-name'"):
         copies = sorted(case.facts.component("ptxas").copies, key=lambda c: c.release, reverse=True)
         yield fail(
             "Triton's ptxas does not know this GPU",

@@ -8,6 +8,7 @@ from cudadoctor.installers import pip
 from cudadoctor.pathfinder.facts import Copy
 from cudadoctor.pathfinder.releases import NEWEST, Release, dotted, minimum_driver, release
 from cudadoctor.pathfinder.tileiras import WHEELS
+from cudadoctor.pathfinder.variables import TOOLKIT
 from cudadoctor.rules.case import Case
 
 FIRST_TILE_FOR_ALL: Release = (13, 3)
@@ -65,11 +66,16 @@ def tile_fix(case: Case) -> tuple[str, tuple[str, ...]]:
     older_linker = (0, 0) < release(have.get("nvidia-nvjitlink")) < cuda
     if not (has_cuda_12 or target.kind == "conda" or ("numba-cuda" in have and older_linker)):
         return "Install the Tile compiler", (pip(target, *front, *wheels),)
-    folder = os.path.join(target.prefix, "tile-toolchain")
-    return "Install the Tile compiler in a folder of its own, apart from your CUDA packages", (
-        *([pip(target, *front)] if front else []),
-        pip(target, "--no-deps", "--target", folder, *wheels),
-        f"ln -s {shlex.quote(folder + '/nvidia/cu13/bin/tileiras')} {shlex.quote(target.prefix + '/bin/')}",
+    base = "~/.local" if target.kind == "system" else shlex.quote(target.prefix)
+    stale = [name for name in TOOLKIT[:3] if name in case.variables]
+    return (
+        f"Install the Tile compiler apart from your CUDA packages; {base}/bin must be on PATH"
+        + (f", and {' and '.join(stale)} unset" if stale else ""),
+        (
+            *([pip(target, *front)] if front else []),
+            f"{pip(target, '--no-deps', *wheels)} --target {base}/tile-toolchain",
+            f"ln -s {base}/tile-toolchain/nvidia/cu13/bin/tileiras {base}/bin/",
+        ),
     )
 
 

@@ -56,8 +56,9 @@ def wrong_result(case: Case) -> Findings:
     If only one GPU or one compiler is affected, replace that. `cudadoctor new` writes a
     reproducer."""
     if wrong := [(gpu, error) for gpu, error, code in _failures(case) if code is None]:
+        where = ", ".join(dict.fromkeys(gpu.label for gpu, _ in wrong))
         yield fail(
-            f"the vector add gave wrong results on {', '.join(dict.fromkeys(g.label for g, _ in wrong))}",
+            f"the vector add gave wrong results on {where}",
             *(f"{gpu.label}: {error}" for gpu, error in wrong[:4]),
             fix=on_host(case, "Look for Xid lines in `dmesg`, reset the GPU, and check again"),
             culprit=wrong[0][0].uuid,

@@ -17,16 +17,11 @@ def _named_by(case: Case, name: str) -> Toolkit | None:
     return next((toolkit for toolkit in case.facts.toolkits if name in toolkit.named_by), None)
 
 
-def _line(toolkit: Toolkit) -> str:
-    how = ", ".join(toolkit.named_by) or toolkit.origin
-    return f"{toolkit.version or 'version unknown'}  {toolkit.root} ({how})"
-
-
 @rule("toolkit.found", "toolkit")
 def found(case: Case) -> Findings:
     """The toolkit that comes first: wheels, then conda, a variable, PATH and the usual folders."""
     if toolkits := case.facts.toolkits:
-        yield ok(_line(toolkits[0]), *(f"also {_line(other)}" for other in toolkits[1:]))
+        yield ok(str(toolkits[0]), *(f"also {other}" for other in toolkits[1:]))
 
 
 @rule("toolkit.variable-invalid", "toolkit")
@@ -72,8 +67,8 @@ def variables_disagree(case: Case) -> Findings:
         return
     yield warn(
         f"{first} and {name} lead to different toolkits",
-        _line(chosen),
-        _line(other),
+        str(chosen),
+        str(other),
         fix=remedy.text,
         culprit=name,
         remedies=(remedy,),
@@ -151,7 +146,7 @@ def newer_than_driver(case: Case) -> Findings:
     already_failed = "gpu" in case.plan.checks and any(t.release[0] > driver[0] for t in used)
     if nvcc and 0 < driver[0] < nvcc.release[0] and not already_failed:
         yield warn(
-            f"what nvcc {dotted(nvcc.release)} builds will not run on a CUDA {dotted(driver)} driver",
+            f"nvcc {dotted(nvcc.release)} is too new for a CUDA {dotted(driver)} driver",
             provenance(nvcc),
             fix=upgrade_driver(case, minimum_driver(nvcc.release[0])),
             culprit=nvcc.path,

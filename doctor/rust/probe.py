@@ -1,4 +1,4 @@
-"""Finds what each Rust toolchain would find, by its own search order, and builds a kernel with it."""
+"""Finds what a Rust toolchain would find, by its own search order, and builds a kernel with it."""
 
 import ctypes
 import glob

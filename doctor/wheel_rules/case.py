@@ -29,7 +29,8 @@ class Machine:
 
     def __str__(self) -> str:
         driver = f"CUDA {self.driver_cuda} driver" if self.driver_cuda else "no driver"
-        return f"{sm_list(self.archs) or 'no GPU'}, {driver}, Python {self.target.version}, {self.host.machine}"
+        gpus = sm_list(self.archs) or "no GPU"
+        return f"{gpus}, {driver}, Python {self.target.version}, {self.host.machine}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cudadoctor.findings import fail, ok, warn
+from cudadoctor.installers import another_build
 from cudadoctor.pathfinder.architectures import Target
 from cudadoctor.pathfinder.releases import (
     dotted,
@@ -20,8 +21,6 @@ from cudadoctor.wheels.builds import choices
 from cudadoctor.wheels.coverage import Coverage, Level, of_package
 from cudadoctor.wheels.facts import Artifact
 from cudadoctor.words import plural, sm_list, some, targets_of
-
-_PICKABLE = ("torch", "jax", "cupy", "onnxruntime")
 
 
 def judge_wheels(
@@ -53,20 +52,14 @@ def _fits(artifact: Artifact, machine: Machine) -> bool:
     return accepts(machine.target, machine.host, artifact.tags)
 
 
-def _other_build(case: WheelCase) -> str:
-    name = next((name for name in _PICKABLE if (case.artifact.name or "").startswith(name)), None)
-    return (
-        f"`cudadoctor wheel pick {name}` names a build that fits" if name else "Use another build"
-    )
-
-
 @rule("wheel.wrong-platform", "platform")
 def wrong_platform(case: WheelCase) -> Findings:
     """The wheel is for another Python, processor or operating system, or for a newer glibc.
 
     Get the wheel whose tags fit the machine."""
     artifact, machine = case.artifact, case.machine
-    here = f"Python {machine.target.version} on {machine.host.machine} Linux, glibc {machine.host.glibc}"
+    host = machine.host
+    here = f"Python {machine.target.version} on {host.machine} Linux, glibc {host.glibc}"
     fix = "Get the wheel that is built for this platform"
     built = {binary.machine for binary in artifact.binaries if binary.machine}
     if not _fits(artifact, machine):
@@ -127,7 +120,10 @@ def cpu_only(case: WheelCase) -> Findings:
     bare_jax = name == "jaxlib" and not any(other.startswith("jax-cuda") for other in plugins)
     if case.artifact.cpu_only or bare_jax:
         status = fail if name.startswith("torch") else warn
-        yield status("this is a CPU-only build; it will not use the GPU", fix=_other_build(case))
+        yield status(
+            "this is a CPU-only build; it will not use the GPU",
+            fix=another_build(case.artifact.name),
+        )
 
 
 def _driver_is_too_old(case: WheelCase) -> bool:
@@ -143,9 +139,11 @@ def driver_too_old(case: WheelCase) -> Findings:
     if _driver_is_too_old(case):
         branch = minimum_driver(release(case.artifact.cuda)[0])
         yield fail(
-            f"it is built for CUDA {case.artifact.cuda}, and the driver supports {case.machine.driver_cuda}",
+            f"it is built for CUDA {case.artifact.cuda}, "
+            f"and the driver supports {case.machine.driver_cuda}",
             f"the CUDA version is that of {case.artifact.cuda_clue}",
-            fix=f"{_other_build(case)}, or upgrade the driver{f' to {branch} or newer' if branch else ''}",
+            fix=f"{another_build(case.artifact.name)}, "
+            f"or upgrade the driver{f' to {branch} or newer' if branch else ''}",
         )
 
 
@@ -188,7 +186,7 @@ def no_kernels(case: WheelCase) -> Findings:
         yield (warn if optional else fail)(
             f"no code for sm_{arch}" + ", but it works without its kernels" * optional,
             holdings(found),
-            fix=_other_build(case),
+            fix=another_build(case.artifact.name),
             culprit=found[0].binary.name,
         )
 
@@ -202,7 +200,8 @@ def ptx_too_new(case: WheelCase) -> Findings:
         isa = max(Target.parse(text).isa for text in found[0].binary.code.sizes)
         cuda = first_release_for_ptx(isa)
         yield fail(
-            f"sm_{arch} has only PTX {dotted(isa)}, which a CUDA {case.machine.driver_cuda} driver cannot compile",
+            f"sm_{arch} has only PTX {dotted(isa)}, "
+            f"which a CUDA {case.machine.driver_cuda} driver cannot compile",
             holdings(found),
             fix=f"Upgrade the driver{f' to {paired_driver(cuda)} or newer' if cuda else ''}",
             culprit=found[0].binary.name,

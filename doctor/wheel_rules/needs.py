@@ -19,6 +19,14 @@ from cudadoctor.wheels.builds import choices, is_optional_need, is_torch_library
 from cudadoctor.wheels.facts import Artifact, Binary
 from cudadoctor.words import plural, some
 
+# What NVIDIA's wheels require in their turn.
+_BRINGS = {
+    "nvidia-cudnn": ("nvidia-cublas",),
+    "nvidia-cufft": ("nvidia-nvjitlink",),
+    "nvidia-cusparse": ("nvidia-nvjitlink",),
+    "nvidia-cusolver": ("nvidia-cublas", "nvidia-cusparse", "nvidia-nvjitlink"),
+}
+
 
 def holds(artifacts: Iterable[Artifact]) -> set[str]:
     binaries = [binary for artifact in artifacts for binary in artifact.binaries]
@@ -56,7 +64,12 @@ def promised(
         parts = {extra.lower() for extra in requirement.extras}
         in_toolkit = name == "cuda-toolkit" and parts & {"all", (family(soname) or "").lower()}
         same_major = major is None or (major_in_name(name) or 13) == major
-        if name == "torch" or in_toolkit or (name.partition("-cu1")[0] == supplier and same_major):
+        base = name.partition("-cu1")[0]
+        if (
+            name == "torch"
+            or in_toolkit
+            or (supplier in (base, *_BRINGS.get(base, ())) and same_major)
+        ):
             return True
     return False
 
@@ -76,11 +89,11 @@ def missing_library(case: WheelCase) -> Findings:
         required = (name for name in needs if not is_optional_need(artifact.name or "", name))
         return [name for name in required if not promised(artifact, name, known)]
 
-    missing = {
-        name: group[0].name
-        for group in choices(artifact.binaries)
-        for name in min(map(lacking, group), key=len)
-    }
+    best = (
+        min(group, key=lambda b: len(lacking(b)))
+        for group in choices(artifact.binaries, machine.driver)
+    )
+    missing = {name: binary.name for binary in best for name in lacking(binary)}
     if missing:
         major = release(artifact.cuda)[0] or None
         wheels = dict.fromkeys(filter(None, (wheel_for(name, major) for name in missing)))

@@ -106,7 +106,8 @@ def nothing_fits(case: PickCase) -> Findings:
         unbound = PickCase(case.package, replace(case.machine, driver_cuda=None)).choice
         fix = "Build it from source for this machine"
         if unbound:
-            fix = f"Upgrade the driver to {minimum_driver(unbound.cuda[0])} or newer, for {unbound.label}"
+            branch = minimum_driver(unbound.cuda[0])
+            fix = f"Upgrade the driver to {branch} or newer, for {unbound.label}"
         yield fail("no published build fits this machine", *case.rejected, fix=fix)
 
 
