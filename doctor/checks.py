@@ -27,7 +27,7 @@ def _rust_track(name: str) -> tuple[Check, ...]:
     return tools, toolkit, *_track(name, name, name, toolkit.name)
 
 
-_NVRTC, _NVVM = _track("nvrtc", "NVRTC", "SIMT"), _track("nvvm", "NVVM", "SIMT")
+_NVRTC, _NVVM = _track("nvrtc", "NVRTC", "SIMT/NVRTC"), _track("nvvm", "NVVM", "SIMT/NVVM")
 _TILE, _NVCC = _track("tile", "tileiras", "Tile"), _track("nvcc", "nvcc", "nvcc")
 
 # In this order causes come before their symptoms.

@@ -20,8 +20,9 @@ _EXPLANATIONS: dict[str, str] = {}
 
 
 def register(code: str, text: str) -> str:
-    """`text` says what the code means and, in a second paragraph, what to do."""
-    _EXPLANATIONS.setdefault(code, text)
+    """`text` says what the code means and, in a second paragraph, what to do. Where two rules
+    raise one code, one of them has the text."""
+    _EXPLANATIONS[code] = text or _EXPLANATIONS.get(code, "")
     return code
 
 

@@ -34,7 +34,9 @@ def read_document(path: FilePath) -> dict[str, Any]:
         raise InputError(f"{path} is not a JSON report ({error}); {hint}") from None
     version = document.get("schema_version") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
-        raise InputError(f"{path} is not a cudadoctor report: it has no schema_version; {hint}")
+        raise InputError(
+            f"{path} is not a cudadoctor report: it has no schema_version such as 1; {hint}"
+        )
     if version > SCHEMA_VERSION:
         raise InputError(
             f"{path} has schema version {version}, and this cudadoctor reads up to "

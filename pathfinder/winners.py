@@ -80,7 +80,7 @@ def _choose(search: Search, name: str, component: Component) -> tuple[str | None
     if name == "tileiras":
         pick = pick_tileiras(search)
         return (pick.path, pick.why, None) if pick else _NONE
-    path, why, error = _ask_pathfinder(search, entry)
+    path, why, error = _ask_pathfinder(search, entry, component)
     if path is None and (path := component.system_choice):
         if entry.kind == "program":
             return path, "it is first on PATH", None
@@ -91,12 +91,17 @@ def _choose(search: Search, name: str, component: Component) -> tuple[str | None
 _NONE = (None, "", None)
 
 
-def _ask_pathfinder(search: Search, entry: Entry) -> tuple[str | None, str, str | None]:
+def _ask_pathfinder(
+    search: Search, entry: Entry, component: Component
+) -> tuple[str | None, str, str | None]:
     from cuda import pathfinder
 
     adopt_site(search.target)
     warnings.simplefilter("ignore")
     try:
+        if entry.kind == "program" and entry.lookup not in pathfinder.SUPPORTED_BINARY_UTILITIES:
+            first = next(iter(component.copies), None)  # an old release, which knows no ptxas
+            return (first.path, "it comes first in our own search", None) if first else _NONE
         if entry.kind == "program":
             path = pathfinder.find_nvidia_binary_utility(entry.lookup)
             return path, "wheels, conda and the toolkit variables come before PATH", None

@@ -116,9 +116,10 @@ def test_a_newer_toolkit_of_the_same_major_is_certified_with_a_warning_about_ptx
     assert not machine.check("--strict", SIM_CUDA=13000)["passed"]
 
 
-def test_a_newer_major_fails_once(machine):
-    finding = machine.check(SIM_CUDA=12080).only_failure("driver.too-old")
-    assert "580 or newer" in finding["fix"]
+@pytest.mark.parametrize(("cuda", "branch"), [(12080, 580), (11080, 525)])
+def test_a_newer_major_fails_once(machine, cuda, branch):
+    finding = machine.check(SIM_CUDA=cuda).only_failure("driver.too-old")
+    assert f"{branch} or newer" in finding["fix"]
 
 
 def test_a_driver_newer_than_any_table(machine):

@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from lab import store
+from lab import stacks, store
 from lab.machine import Report
 from lab.store import REPOSITORY, run
 
@@ -75,7 +75,7 @@ def test_the_wheel_with_cu13_certifies_everything(machine, env, wheel):
 
 
 def test_a_git_url_with_cu12(machine, env, source):
-    run(env / "bin/pip", "install", f"cudadoctor[cu12] @ git+{source.as_uri()}")
+    run(env / "bin/pip", "install", f"cudadoctor[cu12] @ git+file://localhost{source}")
     report = check(machine, env, SIM_CUDA=12090)
     report.assert_clean()
     assert report["certified"] == ["nvrtc", "nvvm"]
@@ -128,10 +128,10 @@ def test_the_lower_bounds(machine, env, source):
         source,
     )
     assert versions(env)["cuda-pathfinder"] == "1.4.2"
-    target = store.environment("cuda-tile==1.9.*", "typing-extensions")
-    check(
-        machine, env, "--profile=full", "--python", target, CUDA_HOME=store.toolkit("13.5")
-    ).assert_clean()
+    # cuda-bindings 12.9.0 opens only the CUDA 12 libraries.
+    target = store.environment("cuda-tile==1.9.*", "typing-extensions", *stacks.CUDA_12)
+    machine.env["PATH"] += f":{store.toolkit('13.5')}/bin"
+    assert len(check(machine, env, "--profile=full", "--python", target)["certified"]) == 4
     for command in (["which"], ["wheel", "pick", "jax"], ["--completion", "bash"]):
         assert (
             machine.call(env / "bin/cudadoctor", *command, env={"FORCE_COLOR": 1}).returncode == 0

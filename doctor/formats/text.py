@@ -49,7 +49,8 @@ def _finding(finding: Finding, width: int | None, indent: int, verbose: bool) ->
 def _symptoms(report: Report[Any], width: int | None) -> list[Line]:
     lines = []
     for cause in dict.fromkeys(finding.code for finding in report.failures):
-        if skipped := dict.fromkeys(f.subject for f in report.findings if f.cause == cause):
+        symptoms = (f for f in report.findings if f.cause == cause and f.check not in _FOLDED)
+        if skipped := dict.fromkeys(finding.subject for finding in symptoms):
             text = f"Not checked, because of {cause}: {', '.join(skipped)}"
             lines += row([("  -", "dim")], text, width, 4, "dim")
     return lines

@@ -7,7 +7,7 @@ from cudadoctor.pathfinder import codes
 from cudadoctor.pathfinder.catalog import WSL_DRIVER_FOLDER
 from cudadoctor.pathfinder.facts import Copy
 from cudadoctor.pathfinder.files import is_inside
-from cudadoctor.pathfinder.releases import numbers
+from cudadoctor.pathfinder.releases import minimum_driver, numbers
 from cudadoctor.registry import Findings
 from cudadoctor.rules.case import Case, describe, rule
 from cudadoctor.rules.remedies import (
@@ -203,4 +203,14 @@ def link_name_differs(case: Case) -> Findings:
             fix=remedies[0].text if remedies else f"Remove the package that owns {short.path}",
             culprit=short.path,
             remedies=remedies,
+        )
+
+
+@rule("driver.too-old", "gpu")
+def older_than_the_bindings(case: Case) -> Findings:
+    if case.plan.tracks("run") and (0, 0) < case.driver_cuda < (12, 0):
+        yield fail(
+            f"the driver supports only CUDA {case.facts.driver_cuda}; running kernels takes 12.0",
+            fix=upgrade_driver(case, minimum_driver(12)),
+            culprit=case.libcuda_path,
         )

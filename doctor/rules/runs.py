@@ -31,7 +31,8 @@ def _failures(case: Case) -> list[tuple[Gpu, str, int | None]]:
 @rule("driver.too-old", "run")
 def driver_too_old(case: Case) -> Findings:
     """The compiler belongs to a newer CUDA major than the driver supports. Within one major a
-    newer compiler works through cubins; across majors nothing does.
+    newer compiler works through cubins; across majors nothing does. cudadoctor itself needs a
+    CUDA 12 driver to run kernels.
 
     Upgrade the driver, or replace the compilers with those of the driver's major."""
     tool, driver = case.compiler.tool, case.driver_cuda
@@ -95,6 +96,11 @@ def exact(case: Case) -> Findings:
         return
     runs = case.runs(*(PTX_TRACKS if name == "jit" else ()))
     if len({gpu.uuid for gpu, run in runs if not run.error}) == count:
-        what = {"stream": "SIMT, Tile and SIMT in a chain", "jit": "vector add from PTX"}
-        through = f"  {_SIMT[name]}" if name in _SIMT else ""
-        yield ok(f"{what.get(name, 'vector add')}, exact{where}{through}")
+        what = "SIMT, Tile and SIMT in a chain" if name == "stream" else "vector add"
+        if name == "jit":
+            makers = {run.track.removesuffix("-ptx") for _, run in runs if not run.error}
+            versions = sorted(
+                {str(c.ptx) for track, c in case.facts.compilers.items() if track in makers}
+            )
+            what += f" from PTX {' and '.join(versions)}"
+        yield ok(f"{what}, exact{where}")

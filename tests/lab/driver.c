@@ -166,6 +166,8 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
     Dl_info self;
     dladdr(text, &self);
     *function = dlsym(dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD), name);
+    if (!strcmp(name, "cuGetProcAddress")) *function = cuGetProcAddress_v2;
+    if (version > number("SIM_CUDA", 13050) || number("SIM_CUDA", 13050) < 12000) *function = NULL;
     if (status) *status = !*function;
     return 0;
 }

@@ -31,7 +31,7 @@ def stored(kind, key, make):
     STORE.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "a+") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (lock.tell() and folder.exists()):
+        if not (lock.seek(0, os.SEEK_END) and folder.exists()):
             shutil.rmtree(folder, ignore_errors=True)
             make(folder)
             lock.write("done")
