@@ -131,7 +131,7 @@ def test_the_lower_bounds(machine, env, source):
     # cuda-bindings 12.9.0 opens only the CUDA 12 libraries.
     target = store.environment("cuda-tile==1.9.*", "typing-extensions", *stacks.CUDA_12)
     machine.env["PATH"] += f":{store.toolkit('13.5')}/bin"
-    assert len(check(machine, env, "--profile=full", "--python", target)["certified"]) == 4
+    check(machine, env, "--profile=full", "--python", target).assert_clean()
     for command in (["which"], ["wheel", "pick", "jax"], ["--completion", "bash"]):
         assert (
             machine.call(env / "bin/cudadoctor", *command, env={"FORCE_COLOR": 1}).returncode == 0

@@ -62,7 +62,7 @@ def test_the_manual_names_every_profile_and_its_links_lead_somewhere():
     text = (REPOSITORY / "docs/profiles.md").read_text()
     assert [name for name in BUILT_IN if f"`{name}`" not in text] == []
     for page in PAGES:
-        for link in re.findall(r"\]\(([^):#]+)", page.read_text()):
+        for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()):
             assert (page.parent / link).exists(), (page, link)
 
 

@@ -61,6 +61,7 @@ void *opendir(const char *path) {
 static const char *located(const char *name) {
     static __thread char path[4200];
     const char *folders = getenv("LD_LIBRARY_PATH");
+    if (REAL(dlopen)(name, RTLD_LAZY | RTLD_NOLOAD)) return name;
     for (const char *at = folders; at; at = strchr(at, ':') ? strchr(at, ':') + 1 : NULL) {
         snprintf(path, sizeof path, "%.*s/%s", (int)strcspn(at, ":"), at, name);
         if (exists(map(path))) return listed(path, moved) ? map(path) : name;
