@@ -1,18 +1,17 @@
-"""`cudadoctor.check`, and the steps that it shares with the command line."""
+"""`cudadoctor.check`. It starts the slowest probes before it imports the rest."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from cudadoctor.examine import Examination, distribution_names
-from cudadoctor.facts import Facts
-from cudadoctor.pathfinder.errors import InputError
-from cudadoctor.pathfinder.facts import Target
-from cudadoctor.pathfinder.runner import DEFAULT_TIMEOUT, Session
-from cudadoctor.pathfinder.target import find_target
-from cudadoctor.plan import make_plan
-from cudadoctor.policy import Policy, make_policy
-from cudadoctor.report import Report
-from cudadoctor.saved import FilePath, read_facts
+from cudadoctor.entries import start_early
+from cudadoctor.pathfinder.runner import Session
+
+if TYPE_CHECKING:
+    from cudadoctor.facts import Facts
+    from cudadoctor.report import Report
+    from cudadoctor.saved import FilePath
 
 
 def check(
@@ -37,53 +36,24 @@ def check(
     Every probe runs in a fresh process, so the caller may have started CUDA already, and is left
     as it was. A broken stack is a report that did not pass. Only bad input raises, InputError.
     """
-    policy = make_policy(
-        config,
-        profiles=profile,
-        devices=devices,
-        archs=[archs] if isinstance(archs, str) else archs,
-        timeout=timeout,
-        min_compute=min_compute,
-        cuda=cuda,
-        toolkit=toolkit,
-        driver=driver,
-        min_gpus=min_gpus,
-        min_memory=min_memory,
-        strict=strict,
-    )
     with Session() as session:
+        if machine is None and not archs:
+            start_early(session, own_target=python is None)
+        from cudadoctor.checking import run_check
+        from cudadoctor.policy import make_policy
+
+        policy = make_policy(
+            config,
+            profiles=profile,
+            devices=devices,
+            archs=[archs] if isinstance(archs, str) else archs,
+            timeout=timeout,
+            min_compute=min_compute,
+            cuda=cuda,
+            toolkit=toolkit,
+            driver=driver,
+            min_gpus=min_gpus,
+            min_memory=min_memory,
+            strict=strict,
+        )
         return run_check(session, policy, python, machine)
-
-
-def run_check(
-    session: Session, policy: Policy, python: FilePath | None, machine: FilePath | None
-) -> Report[Facts]:
-    session.timeout = policy.timeout or DEFAULT_TIMEOUT  # for finding the target too
-    if machine is None:
-        return check_target(session, policy, find_target(session, python))
-    if python is not None:
-        raise InputError("--machine replays a saved report, so --python has nothing to examine")
-    return replay(read_facts(machine), policy, str(machine))
-
-
-def check_target(session: Session, policy: Policy, target: Target) -> Report[Facts]:
-    session.timeout = policy.timeout or DEFAULT_TIMEOUT
-    plan = make_plan(policy, distribution_names(target))
-    examination = Examination(session, target, plan).begin()
-    from cudadoctor.judge import judge  # the rules load while the compilers work
-    from cudadoctor.trials import with_trials
-
-    return with_trials(session, judge(examination.facts(), plan), plan)
-
-
-def replay(facts: Facts, policy: Policy, name: str) -> Report[Facts]:
-    from cudadoctor.judge import judge
-
-    report = judge(facts, make_plan(policy, {*facts.distributions, *facts.programs}))
-    note = f"A replay of {name}, saved on {facts.host.name or 'another machine'}. Nothing ran now."
-    return replace(
-        report,
-        replay=True,
-        assumptions=(note, *report.assumptions),
-        summary=f"Replay. {report.summary}",
-    )

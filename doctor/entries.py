@@ -1,4 +1,4 @@
-"""Starts the probes that take longest before the command line is parsed, or anything imported.
+"""Starts the probes that take longest before the options are read, or anything is imported.
 
 This is only a head start: a probe that the options turn out not to need is stopped, and one
 that was not started here is started later.
@@ -12,18 +12,14 @@ from cudadoctor.pathfinder.runner import Session
 DRIVER = "cudadoctor.kernels.run:probe"
 TILE_EXPORT = os.path.join(kernels.__path__[0], "tile_export.py:probe")
 PACKAGES = "cudadoctor.packages.probe:probe"
-_NOT_THIS_MACHINE = ("--help", "-h", "--machine", "--arch", "--list-profiles")
 
 
-def start_early(session: Session, arguments: list[str]) -> None:
-    if any(argument.startswith(_NOT_THIS_MACHINE) for argument in arguments):
-        return
-    own = not any(argument.startswith("--python") for argument in arguments)
-    if own:
+def start_early(session: Session, *, own_target: bool) -> None:
+    if own_target:
         session.start_early("cuda-tile", TILE_EXPORT)
     session.start_early("driver", DRIVER)
     session.start_early("nvml", "cudadoctor.pathfinder.nvml:probe")
-    if own:
+    if own_target:
         session.start_early("packages", PACKAGES, own_target=True)
         for name in ("nvvm", "nvrtc"):
             session.start_early(name, f"cudadoctor.kernels.{name}:probe", own_target=True)

@@ -67,7 +67,7 @@ def make_plan(
 def narrowed(plan: Plan, checks: Sequence[str], archs: tuple[int, ...]) -> Plan:
     """The plan of a trial: only these checks and what they stand on."""
     scope = _scope(plan.checks, checks, (), advice=False)
-    policy = plan.policy if "driver" in scope.every else replace(plan.policy, archs=archs)
+    policy = replace(plan.policy, strict=False, archs=() if "driver" in scope.every else archs)
     kept = {name: check for name, check in plan.checks.items() if name in scope.every}
     programs = {name: profile for name, profile in plan.programs.items() if name in kept}
     return Plan(policy, kept, {"trial": scope}, programs)

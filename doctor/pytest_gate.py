@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cudadoctor.api import run_check
+from cudadoctor.checking import run_check
 from cudadoctor.facts import Facts
 from cudadoctor.formats.lines import plain
 from cudadoctor.formats.privacy import secret_filter

@@ -97,7 +97,7 @@ def _checker() -> type:
             return [str(gpu) for gpu in ray.get_gpu_ids()]
 
         def check(self, settings: dict[str, Any]) -> dict[str, Any]:
-            from cudadoctor.api import run_check
+            from cudadoctor.checking import run_check
             from cudadoctor.pathfinder.runner import Session
             from cudadoctor.policy import Policy
 

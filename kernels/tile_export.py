@@ -65,6 +65,8 @@ def probe(channel: Channel) -> None:
                     if not version or "bytecode version" not in str(error):
                         raise
                     version = _older(version)
+        except ImportError:  # cuda-tile is broken, not the compiler
+            raise
         except Exception as error:
             result["error"] = f"{type(error).__name__}: {error}"
         channel.send({**result, "ran": next((p for p in ran if "tileiras" in p), path)})

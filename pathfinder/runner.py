@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import fcntl
 import gc
@@ -167,8 +168,8 @@ def describe_exit(status: int) -> str:
 class Session:
     """Owns a set of probes and their scratch folder. Closing it leaves neither behind.
 
-    With `fork`, which only a single-threaded process that has not touched CUDA may ask for,
-    a probe that needs this very interpreter and environment skips Python's start-up.
+    With `fork`, which only a process that has not touched CUDA may ask for, a probe skips
+    Python's start-up wherever a fresh process would be no different.
     """
 
     def __init__(self, timeout: float = DEFAULT_TIMEOUT, *, fork: bool = False) -> None:
@@ -217,22 +218,20 @@ class Session:
         """Start `entry` (see child.serve) in `python`, or in our own interpreter."""
         if sys.platform != "linux":
             raise InputError("probing a machine needs Linux or WSL2")
-        unchanged = python is None and environ in (None, os.environ)
-        if unchanged and entry in self._early:
+        variables = dict(os.environ if environ is None else environ)
+        changed = {name for name, _ in variables.items() ^ os.environ.items()}
+        if python is None and not changed and entry in self._early:
             return self._early.pop(entry)
-        scratch = dict.fromkeys(("TMPDIR", "CUDA_TILE_TEMP_DIR"), self.scratch)
+        variables |= _NO_CACHES | dict.fromkeys(("TMPDIR", "CUDA_TILE_TEMP_DIR"), self.scratch)
+        # The loader and Python read their variables only as a process starts.
+        fresh = python or any(name.startswith(("LD_", "PYTHON")) for name in changed)
         requests, replies, output, lifeline = (_pipe() for _ in range(4))
         ours = (requests[1], replies[0], output[0], lifeline[1])
         theirs = (requests[0], replies[1], output[1], lifeline[0])
         try:
-            if unchanged and self._fork:
-                pid = self._start_forked(entry, _NO_CACHES | scratch, ours, theirs)
+            if self._fork and not fresh and not _thread._count():
+                pid = self._start_forked(entry, variables, ours, theirs)
             else:
-                variables = {
-                    **(os.environ if environ is None else environ),
-                    **_NO_CACHES,
-                    **scratch,
-                }
                 pid = _spawn(entry, python, variables, theirs)
             self._probes.append(probe := Probe(self, name, pid, ours))
             _tie(lifeline[0], pid)
@@ -263,6 +262,7 @@ class Session:
             os.set_inheritable(0, True)
             os.dup2(theirs[2], 1)
             os.dup2(theirs[2], 2)
+            os.environ.clear()
             os.environ.update(variables)
             sys.modules["tempfile"].tempdir = self.scratch  # type: ignore[attr-defined]
             child.serve(theirs[0], theirs[1], entry)

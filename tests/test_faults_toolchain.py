@@ -62,6 +62,12 @@ def test_tileiras_without_its_ptxas(machine):
     )
 
 
+def test_a_cuda_tile_that_lacks_a_dependency_is_not_blamed_on_tileiras(machine):
+    target = environment("cuda-tile==1.9.*", *stacks.tile("13.5"))
+    finding = machine.check("--python", target, "--profile=tile").only_failure("probe.error")
+    assert "typing-extensions" in finding["commands"][0]
+
+
 def test_a_variable_that_cuda_tile_refuses(machine):
     assert machine.check(CUDA_TILE_LOGS="everything").only_failure("probe.error")["changes"] == {
         "CUDA_TILE_LOGS": None

@@ -146,6 +146,8 @@ def test_each_installed_framework_computes(name, cuda_report):
     ):
         pytest.skip(f"needs {name}")
     report = check(f"--profile={name}")
+    if "row_stack" in str(report["facts"]["programs"][name]["error"]):
+        pytest.xfail("this numba-cuda does not work with this NumPy, and cudadoctor says so")
     assert report["certified"] == [name], report["findings"]
     assert any("libcuda.so" in path for path in report["facts"]["programs"][name]["libraries"])
 

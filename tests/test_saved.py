@@ -9,7 +9,7 @@ from cudadoctor.saved import read_facts
 from cudadoctor.serial import to_json
 from lab.store import REPOSITORY
 
-# Saved on an H100 by the first release. Every later release must open it: never write it again.
+# Saved on an H100 by the first release, with its paths and UUID changed. Every later release must open it: never write it again.
 SAVED = REPOSITORY / "tests/data/report-v1.json"
 
 

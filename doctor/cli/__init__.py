@@ -4,6 +4,8 @@ import os
 import signal
 import sys
 
+_NOT_THIS_MACHINE = ("--help", "-h", "--machine", "--arch", "--list-profiles")
+
 
 def main() -> None:
     try:
@@ -45,10 +47,11 @@ def _run(arguments: list[str]) -> int:
     from cudadoctor.pathfinder.runner import Session
 
     with Session(fork=True) as session:
-        if arguments[:1] == ["check"]:
+        given = {argument.partition("=")[0] for argument in arguments}
+        if arguments[:1] == ["check"] and given.isdisjoint(_NOT_THIS_MACHINE):
             from cudadoctor.entries import start_early
 
-            start_early(session, arguments)
+            start_early(session, own_target="--python" not in given)
         from cudadoctor.cli.app import run
 
         run(arguments, session)

@@ -36,7 +36,7 @@ def check(args: Namespace, session: Session) -> None:
     if args.list_profiles:
         _list_profiles(destination)
         return
-    from cudadoctor.api import run_check
+    from cudadoctor.checking import run_check
     from cudadoctor.policy import make_policy
 
     policy = make_policy(
@@ -86,7 +86,7 @@ def fix(args: Namespace, session: Session) -> None:
       eval "$(cudadoctor fix)"
       cudadoctor fix --profile full --shell fish | source
     """
-    from cudadoctor.api import check_target
+    from cudadoctor.checking import check_target
     from cudadoctor.pathfinder.files import text_of
     from cudadoctor.pathfinder.target import find_target, with_changes
     from cudadoctor.pathfinder.variables import Changes

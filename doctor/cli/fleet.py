@@ -120,7 +120,7 @@ def _read(path: str, policy: Policy | None) -> Node:
         return silent_node(path, "its report is empty, as when a job is killed before it writes")
     document = read_document(path)
     if policy:
-        from cudadoctor.api import replay
+        from cudadoctor.checking import replay
 
         document = replay(facts_of(document, path), policy, path).to_dict()
     return node_of(document, path)

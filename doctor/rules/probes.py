@@ -10,6 +10,8 @@ from cudadoctor.rules.case import Case, rule
 from cudadoctor.rules.remedies import on_host
 from cudadoctor.words import excerpt
 
+_BINDINGS = ["cuda-bindings", "cuda-pathfinder"]
+_IMPORTS = {"nvml": ["nvidia-ml-py"], "cuda-tile": ["cuda-tile", "typing-extensions"]}
 _EVERY_KIND = ("machine", "build", "run", "program", "rust", "advice")
 
 
@@ -74,14 +76,12 @@ def error(case: Case) -> Findings:
         found = _report(case, fault, "failed", "Mend what the error names", fault.detail)
         commands: tuple[str, ...] = ()
         remedies: tuple[Remedy, ...] = ()
+        importing = fault.detail.startswith(("ImportError", "ModuleNotFound"))
         if fault.probe == "cuda-tile":
             names = [name for name in case.variables if name.startswith("CUDA_TILE_")]
             remedies = tuple(Remedy(f"Unset {name}", {name: None}) for name in names)
-        elif case.facts.target.own and fault.detail.startswith(("ImportError", "ModuleNotFound")):
-            names = (
-                ["nvidia-ml-py"] if fault.probe == "nvml" else ["cuda-bindings", "cuda-pathfinder"]
-            )
-            have = case.facts.distributions
+        if importing and (case.facts.target.own or fault.probe == "cuda-tile"):
+            names, have = _IMPORTS.get(fault.probe, _BINDINGS), case.facts.distributions
             pins = [f"{name}=={have[name]}" if name in have else name for name in names]
             commands = (pip(case.facts.target, "--force-reinstall", "--no-deps", *pins),)
         yield replace(found, commands=commands, remedies=remedies)
