@@ -65,7 +65,7 @@ def test_a_target_with_only_tileiras_gets_our_bytecode_and_is_told_so(machine):
     assert "supplied the bytecode" in report.finding("compiler.ok")["summary"]
 
 
-@pytest.mark.parametrize("version", ["1.4.*", "1.9.*"])
+@pytest.mark.parametrize("version", ["1.4.*" if sys.version_info < (3, 15) else "1.8.*", "1.9.*"])
 def test_the_targets_own_cuda_tile_builds_the_kernel(machine, version):
     target = environment(f"cuda-tile=={version}", "typing-extensions", *stacks.tile("13.5"))
     report = machine.check("--python", target, "--profile", "tile")
@@ -73,6 +73,7 @@ def test_the_targets_own_cuda_tile_builds_the_kernel(machine, version):
     assert report["facts"]["compilers"]["tile"]["note"] is None
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="cuda-tile 1.1 has no wheel for it")
 def test_a_cuda_tile_that_cannot_export_is_not_certified_and_not_broken(machine):
     target = environment(
         "cuda-tile==1.1.*", "typing-extensions", *stacks.tile("13.5"), *stacks.compilers("13.5")
