@@ -30,7 +30,7 @@ def types(session):
 
 @nox.session
 def tests(session):
-    install(session, ".[cu13,ray]", "test")
+    install(session, ".[cu13]", "test")
     session.run(
         "pytest", "-q", "-n", "logical", "--maxprocesses=4", "-m", "not package", *session.posargs
     )

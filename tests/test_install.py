@@ -19,6 +19,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.package]
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """A git repository of the project's files as they are now."""
+    if not shutil.which("git"):
+        pytest.skip("needs git")
     folder = tmp_path_factory.mktemp("source") / "cudadoctor"
     shutil.copytree(
         REPOSITORY,

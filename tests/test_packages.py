@@ -56,6 +56,7 @@ def test_a_real_older_nvjitlink_hides_the_one_that_cusparse_needs(machine):
 
 
 @pytest.mark.slow
+@store.before_python_3_15
 def test_real_jax_plugin_and_jaxlib_at_different_versions(machine):
     target = environment(NVRTC, "jaxlib==0.10.1", "jax-cuda12-plugin==0.10.2")
     assert (

@@ -111,6 +111,7 @@ def test_nothing_installed_proves_nothing(machine):
 
 
 @pytest.mark.slow
+@store.before_python_3_15
 def test_real_jax_that_falls_back_to_the_cpu_fails(machine):
     target = environment(
         "jax==0.10.2",
@@ -126,6 +127,7 @@ def test_real_jax_that_falls_back_to_the_cpu_fails(machine):
 
 
 @pytest.mark.slow
+@store.before_python_3_15
 def test_real_onnxruntime_runs_our_models_and_fails_as_a_cpu_build(machine):
     target = environment("onnxruntime", "numpy", "packaging")
     machine.check("--profile=onnxruntime", "--python", target).only_failure("package.cpu-only")

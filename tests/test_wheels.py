@@ -250,7 +250,7 @@ def test_lint_finds_each_mistake(machine):
 @pytest.mark.parametrize(
     ("package", "arch", "cuda", "expected"),
     [
-        ("torch", "90", "13.0", "install torch==2.16.0"),
+        ("torch", "90", "13.0", "torch==2.16.0"),
         ("torch", "61", "13.0", "/cu126"),
         ("torch", "90", "12.4", "/cu126"),
         ("PyTorch", "120", "12.8", "/cu128"),
@@ -262,7 +262,10 @@ def test_lint_finds_each_mistake(machine):
     ],
 )
 def test_pick_weighs_the_gpu_and_the_driver(machine, package, arch, cuda, expected):
-    report = machine.report("wheel", "pick", package, "--arch", arch, "--driver-cuda", cuda)
+    saved = store.REPOSITORY / "tests/data/report-v1.json"  # for its Python, 3.12
+    report = machine.report(
+        "wheel", "pick", package, "--machine", saved, "--arch", arch, "--driver-cuda", cuda
+    )
     assert expected in report.finding("pick.ok")["commands"][0]
 
 

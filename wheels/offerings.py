@@ -7,8 +7,8 @@ from cudadoctor.pathfinder.releases import Release
 DATE = "2027-01-02"
 SOURCES = {
     "torch": "torch.cuda's tables in 2.14.1 to 2.16.0, and PyTorch's RELEASE.md and build matrix",
-    "jax": "JAX's installation guide and .bazelrc; the jax-cuda12-plugin 0.10.2 wheel",
-    "cupy": "CuPy's installation guide and build scripts; the cupy-cuda13x 14.3.0 wheel",
+    "jax": "JAX's installation guide and .bazelrc; the 0.10.2 plugin wheels",
+    "cupy": "CuPy's installation guide and build scripts; the 14.3.0 wheels",
     "onnxruntime": "the onnxruntime-gpu 1.26.0 and 1.32.0 wheels",
     "tile": "`tileiras --help` of 13.1 to 13.5; cuda-tile's quick start",
 }
@@ -45,7 +45,7 @@ def _torch(
 
 _TILE = _sm("80a 86a 87a 88a 89a 90a 100a 103a 107a 110a 120a 121a")
 _TILE_WHEELS = ("nvidia-cuda-tileiras==13.5.*", "nvidia-cuda-nvcc==13.5.*", "nvidia-nvvm==13.5.*")
-_JAX_13 = _sm("75 80 90 100 110 compute_120/9.0")
+_JAX_13 = _sm("75 80 90 100 110 120 compute_120/9.0")
 _JAX_12 = _sm("52 60 70 80 90 100 101 120 compute_120/8.8")
 _CUPY_12 = "50 52 60 61 70 75 80 86 89 90 100f 120f compute_100/8.8"
 _CUPY_13 = "75 80 86 89 90 100f 120f compute_120/9.5"
@@ -90,8 +90,9 @@ OFFERINGS: dict[str, tuple[Offering, ...]] = {
             "onnxruntime-gpu 1.32",
             (13, 0),
             _sm("75 80 86 89 90a 120a"),
-            "",
+            _sm("87 89 90a 100f 110a 120f"),
             ("onnxruntime-gpu[cuda,cudnn]==1.32.*",),
+            (11, 14),
         ),
         Offering(
             "onnxruntime-gpu 1.26",

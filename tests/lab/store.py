@@ -13,6 +13,7 @@ import pytest
 REPOSITORY = Path(__file__).parents[2]
 STORE = Path(os.environ.get("CUDADOCTOR_TEST_STORE", REPOSITORY / ".cache" / "tests"))
 UV = [sys.executable, "-m", "uv"]
+before_python_3_15 = pytest.mark.skipif(sys.version_info >= (3, 15), reason="needs a wheel for it")
 
 
 def run(*command, **options):
