@@ -31,12 +31,12 @@ def to_json(value: Any) -> Any:
 
 
 def map_text(value: T, change: Callable[[str], str]) -> T:
-    """A copy in which every saved string, keys included, has been through `change`."""
+    """A copy in which every saved string, but no key, has been through `change`."""
     held: Any = value
     if isinstance(held, str):
         held = change(held)
     elif isinstance(held, dict):
-        held = {change(key): map_text(item, change) for key, item in held.items()}
+        held = {key: map_text(item, change) for key, item in held.items()}
     elif isinstance(held, tuple):
         held = tuple(map_text(item, change) for item in held)
     elif is_dataclass(held) and not isinstance(held, type):

@@ -109,6 +109,14 @@ def test_formats_for_sharing_drop_the_home_and_the_terminal_keeps_it(machine, fo
     assert ("alice" in text) == (form == "text") and "/stubs" in text
 
 
+def test_masking_leaves_codes_and_keys_whole(monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    monkeypatch.setenv("DB_PASSWORD", "compiler")
+    assert for_sharing({"compiler": "compiler.ok disabled compiler"}) == {
+        "compiler": "compiler.ok disabled ****"
+    }
+
+
 def test_names_leave_paths_and_stay_in_prose(monkeypatch):
     monkeypatch.setenv("HOME", "/root")
     monkeypatch.setenv("USER", "root")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cudadoctor.findings import Finding
+from cudadoctor.pathfinder.errors import InputError
 from cudadoctor.pathfinder.facts import Host, Inventory, Target
 from cudadoctor.pathfinder.releases import Release, release
 from cudadoctor.registry import Rules
@@ -43,6 +44,8 @@ def describe_machine(
     found: Inventory, saved: str | None, archs: tuple[int, ...], driver_cuda: str | None
 ) -> tuple[Machine, tuple[str, ...]]:
     """What the options leave out is taken from `found`. The notes list what that was."""
+    if fault := found.fault("machine"):
+        raise InputError(f"{saved or 'this machine'} could not be read: {fault.detail}")
     gpus = [gpu for gpu in found.gpus if gpu.visible] or found.gpus
     machine = Machine(
         archs=archs or tuple(sorted({gpu.arch for gpu in gpus} - {0})),
