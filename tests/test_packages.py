@@ -181,6 +181,49 @@ def test_an_extension_built_for_the_other_cpp_abi(machine):
     assert warnings(machine, with_wheels(machine, torch, extension(1))) == []
 
 
+@pytest.mark.parametrize(
+    ("start_up", "codes"), [("", ["package.missing-symbol"]), ("open('/proc/self/maps')", [])]
+)
+def test_an_old_nvjitlink_matters_only_to_a_torch_that_does_not_preload(machine, start_up, codes):
+    folder, runpath = machine.folder, "-Wl,--enable-new-dtags,-rpath,$ORIGIN"
+    new = c_library(folder / "libnvJitLink.so.13", "void nvJitLinkNew(void) {}")
+    sparse = c_library(
+        folder / "libcusparse.so.12",
+        "void nvJitLinkNew(void); void f(void) { nvJitLinkNew(); }",
+        new,
+        runpath,
+    )
+    core = c_library(
+        folder / "libtorch_cuda.so",
+        "int t;",
+        sparse,
+        "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../../nvidia/x/lib",
+    )
+    files = TORCH | {"torch/__init__.py": start_up, "torch/lib/libtorch_cuda.so": core}
+    libraries = {f"nvidia/x/lib/{path.name}": path for path in (new, sparse)}
+    target = with_wheels(
+        machine, make_wheel(folder, "torch", files), make_wheel(folder, "nvidia-x", libraries)
+    )
+    assert warnings(machine, target) == []
+    machine.first_on_library_path(c_library(folder / "old/libnvJitLink.so.13").parent)
+    assert [finding["code"] for finding in warnings(machine, target)] == codes
+
+
+def test_builds_for_other_torch_releases_and_a_packages_own_siblings_raise_no_alarm(machine):
+    folder = machine.folder
+    c10, sibling = c_library(folder / "libc10.so"), c_library(folder / "libtorchcodec_core.so")
+    old = c_library(
+        folder / "old.so", "void aoti_torch_gone(void); void g(void) { aoti_torch_gone(); }", c10
+    )
+    files = {
+        "p/addon_torch24.so": old,
+        "p/addon_torch29.so": old,
+        "p/ops.so": c_library(folder / "ops.so", "int o;", c10, sibling),
+    }
+    torch = make_wheel(folder, "torch", TORCH | {"torch/lib/libc10.so": c10})
+    assert warnings(machine, with_wheels(machine, torch, make_wheel(folder, "p", files))) == []
+
+
 def test_a_part_of_cudnn_that_only_the_system_has(machine):
     main = c_library(machine.folder / "libcudnn.so.9", "int f;", "-Wl,-rpath,$ORIGIN")
     target = with_wheels(

@@ -8,7 +8,7 @@ from cudadoctor.pathfinder.libraries import family, major_in_name
 from cudadoctor.pathfinder.releases import Release
 from cudadoctor.wheels.facts import Binary
 
-_VARIANT = re.compile(r"[-_.]?(?:cuda|cu)_?\d{2,3}(?!\d)")
+_VARIANT = re.compile(r"[-_.]?(?:cuda|cu|torch)_?\d{2,3}(?!\d)")
 _NOT_CUDA = re.compile(r"lib(amdhip|hipblas|sycl|ze_loader)|_(rocm|xpu)\d*\b")
 _CPU_EDITIONS = ("tensorflow-cpu", "onnxruntime", "paddlepaddle")
 _TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
@@ -26,7 +26,8 @@ _OPTIONAL_NEEDS = {
 
 def choices(binaries: Iterable[Binary], driver: Release | None = None) -> list[list[Binary]]:
     """Binaries in groups, of which a package loads one each: builds of one library for several
-    CUDA releases are a group, and so are all loose cubins. Those for other vendors are left out."""
+    CUDA or torch releases are a group, and so are all loose cubins. Those for other vendors are
+    left out."""
     groups: dict[str, list[Binary]] = {}
     for binary in binaries:
         if not any(map(_NOT_CUDA.search, (binary.name, *binary.needed))):

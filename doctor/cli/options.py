@@ -4,6 +4,8 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable, Iterable
 from typing import Any
 
+_SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "fish", "csh", "tcsh")
+
 
 def _value(metavar: str, text: str, **more: Any) -> dict[str, Any]:
     return {"metavar": metavar, "help": text, **more}
@@ -40,7 +42,7 @@ _OPTIONS = {
     "--strict": {"action": BooleanOptionalAction, "help": "fail on warnings too"},
     "--pid": _value("PID", "show what this process has loaded", type=int),
     "--ray": _value("ADDRESS", "check each GPU node of a Ray cluster"),
-    "--shell": _value("NAME", "sh, fish or csh (the calling shell)"),
+    "--shell": _value("NAME", "sh, fish or csh (the calling shell)", choices=_SHELLS),
     "-r --requirement": _values("FILE", "a requirements file"),
     "--no-deps": _switch("download only what is named"),
     "-v --verbose": _switch("show every check, with its evidence"),

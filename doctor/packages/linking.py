@@ -83,8 +83,7 @@ class Process:
         } | self.loaded
 
     def load(self, root: str) -> Iterator[Unresolved]:
-        """Follow NEEDED breadth first. Only CUDA's and torch's libraries, and the ones that a
-        run path leads to, are followed."""
+        """Follow NEEDED breadth first. Only CUDA's and torch's libraries are followed."""
         queue, walked = deque([(root, self._rpath)]), []
         while queue:
             path, inherited = queue.popleft()
@@ -99,7 +98,7 @@ class Process:
                     continue
                 if found := self._find(name, () if links.runpath else rpath, links.runpath):
                     queue.append((found.path, rpath))
-                else:
+                elif concerns_us(name):
                     yield Unresolved(needed_by=path, library=name)
         for path in walked:
             yield from self._missing_symbols(path)

@@ -152,13 +152,17 @@ class Reader:
 
     @cached_property
     def _torch(self) -> tuple[Process, list[Unresolved]]:
-        """`import torch`: its global dependencies through the loader, then the wheels by path."""
+        """`import torch` loads its global dependencies through the loader. Then it loads the wheels
+        by path: if that failed, or, in releases whose start-up reads its own memory map, always."""
         process, libraries = self._process(), self._torch_libraries
         first = libraries.get("libtorch_global_deps.so")
         problems = list(process.load(first)) if first else []
-        if any(problem.symbol for problem in problems):  # it answers an error by preloading
+        start_up = text_of(os.path.join(self._chosen["torch"].site, "torch", "__init__.py"))
+        if any(problem.symbol for problem in problems):
             process, problems = self._process(), []
-        process.preload(self._search.wheel_libraries | libraries)
+            process.preload(self._search.wheel_libraries)
+        elif "/proc/self/maps" in start_up:
+            process.preload(self._search.wheel_libraries)
         roots = (path for name, path in libraries.items() if is_torch_library(name))
         return process, problems + [problem for root in roots for problem in process.load(root)]
 

@@ -278,12 +278,14 @@ def missing_symbol(case: Case, name: str, package: Package) -> Findings:
         remedies = off_library_path(case, found) if problem.route == "LD_LIBRARY_PATH" else ()
         installed = any(is_inside(found, site) for site in case.facts.target.site_dirs)
         fix = f"Install a {problem.library} as new as the one that {name} was built with"
+        library = problem.library
         if "/torch/lib/" in found:
+            library = "torch"
             fix = f"Install the build of {name} that was made for this torch"
         yield fail(
-            f"{name} would be given a {problem.library} that lacks a symbol",
+            f"{name} would be given a {library} that lacks a symbol",
             f"{problem.needed_by} needs {problem.symbol}",
-            f"the loader takes {found} ({problem.route})",
+            None if library == "torch" else f"the loader takes {found} ({problem.route})",
             f"that hides {problem.own_copy}" if problem.own_copy else None,
             fix=remedies[0].text if remedies else fix,
             culprit=name if installed else found,
