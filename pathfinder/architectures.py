@@ -11,7 +11,6 @@ class Architecture(NamedTuple):
     cards: str
     first: Release
     last: Release | None = None
-    embedded: bool = False  # a Jetson or DRIVE chip
 
 
 ARCHITECTURES: dict[int, Architecture] = {
@@ -19,24 +18,24 @@ ARCHITECTURES: dict[int, Architecture] = {
     37: Architecture("Kepler", "K80", (6, 5), (11, 8)),
     50: Architecture("Maxwell", "GTX 750, M10", (6, 0), (12, 9)),
     52: Architecture("Maxwell", "GTX 900, M60", (7, 0), (12, 9)),
-    53: Architecture("Maxwell", "Jetson Nano", (7, 5), (12, 9), embedded=True),
+    53: Architecture("Maxwell", "Jetson Nano", (7, 5), (12, 9)),
     60: Architecture("Pascal", "P100", (8, 0), (12, 9)),
     61: Architecture("Pascal", "GTX 10, P40", (8, 0), (12, 9)),
-    62: Architecture("Pascal", "Jetson TX2", (8, 0), (12, 9), embedded=True),
+    62: Architecture("Pascal", "Jetson TX2", (8, 0), (12, 9)),
     70: Architecture("Volta", "V100", (9, 0), (12, 9)),
-    72: Architecture("Volta", "Jetson Xavier", (9, 2), (12, 9), embedded=True),
+    72: Architecture("Volta", "Jetson Xavier", (9, 2), (12, 9)),
     75: Architecture("Turing", "T4, RTX 20", (10, 0)),
     80: Architecture("Ampere", "A100, A30", (11, 0)),
     86: Architecture("Ampere", "RTX 30, A10, A40", (11, 1)),
-    87: Architecture("Ampere", "Jetson Orin", (11, 4), embedded=True),
-    88: Architecture("Ampere", "", (13, 0), embedded=True),
+    87: Architecture("Ampere", "Jetson Orin", (11, 4)),
+    88: Architecture("Ampere", "", (13, 0)),
     89: Architecture("Ada", "RTX 40, L4, L40S", (11, 8)),
     90: Architecture("Hopper", "H100, H200", (11, 8)),
     100: Architecture("Blackwell", "B200, GB200", (12, 8)),
-    101: Architecture("Blackwell", "Thor, before CUDA 13", (12, 8), (12, 9), embedded=True),
+    101: Architecture("Blackwell", "Thor, before CUDA 13", (12, 8), (12, 9)),
     103: Architecture("Blackwell", "B300, GB300", (12, 9)),
     107: Architecture("Rubin", "", (13, 4)),
-    110: Architecture("Blackwell", "Jetson Thor", (13, 0), embedded=True),
+    110: Architecture("Blackwell", "Jetson Thor", (13, 0)),
     120: Architecture("Blackwell", "RTX 50, RTX PRO 6000", (12, 8)),
     121: Architecture("Blackwell", "DGX Spark", (12, 9)),
 }
