@@ -38,7 +38,7 @@ def check_target(session: Session, policy: Policy, target: Target) -> Report[Fac
 def replay(facts: Facts, policy: Policy, name: str) -> Report[Facts]:
     from cudadoctor.judge import judge
 
-    report = judge(facts, make_plan(policy, {*facts.distributions, *facts.programs}))
+    report = judge(facts, make_plan(policy, facts.present))
     note = f"A replay of {name}, saved on {facts.host.name or 'another machine'}. Nothing ran now."
     return replace(
         report,

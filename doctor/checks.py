@@ -4,6 +4,14 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["machine", "build", "run", "program", "rust", "policy", "advice"]
 
+SIMT_LABELS = {"nvrtc": "NVRTC", "nvvm": "NVVM"}
+TILE_TRACKS = ("tile", "cutile-rs")
+
+
+def exporter_of(track: str) -> str:
+    """The probe that runs cuda-tile for a Tile track."""
+    return "cuda-tile" if track == "tile" else f"{track}-export"
+
 
 class Check(NamedTuple):
     name: str
@@ -15,6 +23,15 @@ class Check(NamedTuple):
     @property
     def track(self) -> str:
         return self.name.rpartition("-")[0] if self.kind in ("build", "rust") else self.name
+
+    @property
+    def run_tracks(self) -> tuple[str, ...]:
+        """The tracks whose runs decide this check. The JIT has none of its own."""
+        return ("nvrtc-ptx", "nvvm-ptx") if self.name == "jit" else (self.track,)
+
+    @property
+    def is_tile(self) -> bool:
+        return self.track in TILE_TRACKS
 
 
 def _track(name: str, compiler: str, label: str, *needs: str) -> tuple[Check, Check]:

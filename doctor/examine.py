@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from cudadoctor import entries, kernels
+from cudadoctor.checks import TILE_TRACKS, exporter_of
 from cudadoctor.facts import Facts, Outcome
 from cudadoctor.kernels.facts import NO_CODE, Build, Compiler, Image, Run
 from cudadoctor.pathfinder.distributions import installed
@@ -18,7 +19,6 @@ from cudadoctor.plan import Plan, build_archs, runnable
 PROGRAM_TIMEOUT = 180.0
 _PROGRAM_RUNNER = os.path.join(os.path.dirname(__file__), "programs", "runner.py:probe")
 _RUST_TRACKS = ("cuda-oxide", "cutile-rs", "rust-nvptx")
-_TILE_TRACKS = ("tile", "cutile-rs")
 
 
 def distribution_names(target: Target) -> set[str]:
@@ -51,7 +51,7 @@ class Examination(Survey):
     def facts(self) -> Facts:
         plan, archs = self._plan, self._archs
         for track in plan.tracks("build"):
-            if track in _TILE_TRACKS:
+            if track in TILE_TRACKS:
                 self._finish_tile(track, archs)
             self.collect(track)
         if self._launching:
@@ -81,8 +81,10 @@ class Examination(Survey):
             self.start("driver", entries.DRIVER)
             self.start_nvml()
         for track in builds:
-            if track in _TILE_TRACKS:
-                self.start(_exporter(track), entries.TILE_EXPORT, inside=self._has_own_tile(track))
+            if track in TILE_TRACKS:
+                self.start(
+                    exporter_of(track), entries.TILE_EXPORT, inside=self._has_own_tile(track)
+                )
             if track in _RUST_TRACKS:
                 self.start(track, "cudadoctor.rust.probe:probe", (self.target, track))
             else:
@@ -111,8 +113,8 @@ class Examination(Survey):
             elif not any(gpu.compute_mode == "exclusive" for gpu in gpus):
                 self.probes[name].send(self._held_back.pop(name))
         builds = self._plan.tracks("build")
-        for track in sorted(builds, key=lambda track: track in _TILE_TRACKS):
-            if track in _TILE_TRACKS:
+        for track in sorted(builds, key=lambda track: track in TILE_TRACKS):
+            if track in TILE_TRACKS:
                 self._request_tile(track, archs)
             else:
                 self.probes[track].send(archs)
@@ -144,12 +146,12 @@ class Examination(Survey):
         if compiler and compiler.tool:
             output = "cubin" if self._has_own_tile(track) else "tileir_bytecode"
             request = (compiler.tool.path, compiler.tool.release, archs, output)
-            self.probes[_exporter(track)].send(request)
+            self.probes[exporter_of(track)].send(request)
         else:
-            self.probes.pop(_exporter(track)).stop()
+            self.probes.pop(exporter_of(track)).stop()
 
     def _finish_tile(self, track: str, archs: tuple[int, ...]) -> None:
-        if (exporter := self.probes.get(_exporter(track))) is None:
+        if (exporter := self.probes.get(exporter_of(track))) is None:
             return
         own, compiler = self._has_own_tile(track), self._compilers[track]
         results: list[dict[str, Any]] = []
@@ -165,7 +167,7 @@ class Examination(Survey):
             self._compilers[track] = _exported(compiler, results)
             if not own and exporter.fault and "No module named" in exporter.fault.detail:
                 self._compilers[track] = replace(compiler, missing="cuda-tile")
-                del self.probes[_exporter(track)]
+                del self.probes[exporter_of(track)]
             return
         self.probes[track].send({result["arch"]: result["data"] for result in results})
         self.probes[track].send(archs)
@@ -185,10 +187,6 @@ class Examination(Survey):
             fields["output"] = self.probes[name].output
         loaded = mapped_files(fields.pop("maps", ""))
         return Outcome(**fields, libraries=tuple(sorted(filter(family, loaded))))
-
-
-def _exporter(track: str) -> str:
-    return "cuda-tile" if track == "tile" else f"{track}-export"
 
 
 def _exported(compiler: Compiler, results: list[dict[str, Any]]) -> Compiler:

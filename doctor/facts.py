@@ -43,3 +43,8 @@ class Facts(Inventory):
     packages: Packages | None = None
     rust: dict[str, Rust] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
+
+    @property
+    def present(self) -> set[str]:
+        """What was installed or ran, for planning a second verdict on these facts."""
+        return {*self.distributions, *self.programs}

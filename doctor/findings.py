@@ -32,6 +32,10 @@ class Finding:
     remedies: tuple[Remedy, ...] = field(default=(), repr=False, metadata={"saved": False})
 
 
+def fix_label(finding: Finding) -> str:
+    return "Fix (tried, works)" if finding.fix_verified else "Fix"
+
+
 class Details(TypedDict, total=False):
     fix: str | None
     commands: tuple[str, ...]

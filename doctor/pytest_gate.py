@@ -70,9 +70,7 @@ class Gate:
 
     def report(self, mark: pytest.Mark | None) -> Report[Facts]:
         if repr(mark) not in self._reports:
-            plan = make_plan(
-                self._policy(mark), {*self._facts.distributions, *self._facts.programs}
-            )
+            plan = make_plan(self._policy(mark), self._facts.present)
             self._reports[repr(mark)] = judge(self._facts, plan)
         return self._reports[repr(mark)]
 

@@ -1,12 +1,12 @@
 """The last line of a check: exactly what is certified, and what is not."""
 
+from cudadoctor.checks import SIMT_LABELS
 from cudadoctor.facts import Facts
 from cudadoctor.findings import Finding
 from cudadoctor.plan import Plan
 from cudadoctor.rules import State
 from cudadoctor.words import sm_list
 
-_SIMT = {"nvrtc": "NVRTC", "nvvm": "NVVM"}
 # For these a kernel runs through the toolchain's compiler, but the toolchain itself does not.
 _REQUIREMENTS_ONLY = ("cuda-oxide", "cutile-rs")
 
@@ -39,10 +39,10 @@ def last_line(
 def _proofs(plan: Plan, good: set[str]) -> list[str]:
     sentences = []
     if "nvrtc" in plan.checks:
-        ran = ", ".join(label for name, label in _SIMT.items() if name in good)
-        rest = "".join(f"; not {label}" for name, label in _SIMT.items() if name not in good)
+        ran = ", ".join(label for name, label in SIMT_LABELS.items() if name in good)
+        rest = "".join(f"; not {label}" for name, label in SIMT_LABELS.items() if name not in good)
         sentences.append(f"SIMT certified ({ran}{rest})" if ran else "SIMT not certified")
-    others = [n for n in (*plan.tracks("run"), *plan.tracks("program")) if n not in _SIMT]
+    others = [n for n in (*plan.tracks("run"), *plan.tracks("program")) if n not in SIMT_LABELS]
     for name in (name for name in others if name in _REQUIREMENTS_ONLY):
         met = {name, f"{name}-tools"} <= good
         sentences.append(f"{name}: requirements {'met' if met else 'not met'}")

@@ -11,6 +11,7 @@ DEVICE_UNAVAILABLE = 46
 NO_DEVICE = 100
 INVALID_DEVICE = 101
 NO_BINARY_FOR_GPU = 209
+ECC_UNCORRECTABLE = 214
 JIT_COMPILER_NOT_FOUND = 221
 UNSUPPORTED_PTX_VERSION = 222
 JIT_COMPILATION_DISABLED = 223
@@ -18,6 +19,7 @@ SYSTEM_NOT_READY = 802
 SYSTEM_DRIVER_MISMATCH = 803
 COMPAT_NOT_SUPPORTED_ON_DEVICE = 804
 FABRIC_NOT_READY = 919
+UNKNOWN = 999
 
 
 class Code(NamedTuple):
@@ -114,6 +116,10 @@ _OTHERS = """
 NAMES = {number: code.name for number, code in CODES.items()} | {
     int(pair.partition("=")[0]): pair.partition("=")[2] for pair in _OTHERS.split()
 }
+
+
+def meaning(code: int | None) -> str | None:
+    return CODES[code].meaning if code in CODES else None
 
 
 def driver_status(code: int, name: str | None = None) -> Status:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 DRIVER_LIBRARIES = ("cuda", "nvidia-ml")
@@ -62,6 +63,10 @@ def wheel_for(soname: str, major: int | None) -> str | None:
     major = cuda_major(soname) or major
     suffixed = major and (major < 13 or name in _KEEP_SUFFIX)
     return _WHEELS[name] + (f"-cu{major}" if suffixed else "")
+
+
+def wheels_for(sonames: Iterable[str], major: int | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, (wheel_for(name, major) for name in sonames))))
 
 
 def major_in_name(distribution: str) -> int | None:

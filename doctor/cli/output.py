@@ -126,7 +126,7 @@ class Output:
 
     def data(self, value: object, render: Callable[[int | None], list[Line]]) -> None:
         """For a command that reports, and gives no verdict."""
-        self._emit(_json(value) if self.form == "json" else None, render)
+        self._emit(_json(_scrubbed_data(value)) if self.form == "json" else None, render)
 
     def verdict(self, report: Report[Any], verbose: bool = False) -> NoReturn:
         from cudadoctor.formats import text
@@ -164,13 +164,17 @@ class Output:
             show(render)
 
 
-def _json(value: object) -> str:
-    import json
-
+def _scrubbed_data(value: object) -> object:
     from cudadoctor.formats.privacy import secret_filter
     from cudadoctor.serial import map_text, to_json
 
-    return json.dumps(to_json(map_text(value, secret_filter())), indent=2) + "\n"
+    return to_json(map_text(value, secret_filter()))
+
+
+def _json(document: object) -> str:
+    import json
+
+    return json.dumps(document, indent=2) + "\n"
 
 
 def _replace(path: str, content: str) -> None:

@@ -3,13 +3,13 @@
 from typing import Any
 from xml.etree import ElementTree
 
-from cudadoctor.findings import Finding
+from cudadoctor.findings import Finding, fix_label
 from cudadoctor.formats.lines import plain
 from cudadoctor.report import Report
 
 
 def _body(finding: Finding) -> str:
-    fix = [f"Fix{' (tried, works)' * finding.fix_verified}: {finding.fix}"] if finding.fix else []
+    fix = [f"{fix_label(finding)}: {finding.fix}"] if finding.fix else []
     return "\n".join(map(plain, (finding.summary, *finding.evidence, *fix, *finding.commands)))
 
 

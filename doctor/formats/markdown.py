@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from cudadoctor.facts import Facts
-from cudadoctor.findings import Finding
+from cudadoctor.findings import Finding, fix_label
 from cudadoctor.formats.lines import plain
 from cudadoctor.report import Report
 from cudadoctor.traits import traits
@@ -30,8 +30,7 @@ def _block(lines: tuple[str, ...]) -> list[str]:
 def _detail(finding: Finding) -> list[str]:
     lines = ["", f"#### {_text(finding.code)}: {_text(finding.summary)}", *_block(finding.evidence)]
     if finding.fix:
-        lead = "Fix (tried, works)" if finding.fix_verified else "Fix"
-        lines += ["", f"**{lead}:** {_text(finding.fix)}", *_block(finding.commands)]
+        lines += ["", f"**{fix_label(finding)}:** {_text(finding.fix)}", *_block(finding.commands)]
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cudadoctor.findings import Finding
+from cudadoctor.findings import Finding, fix_label
 from cudadoctor.formats.lines import Line, paragraph, row
 from cudadoctor.report import Report
 
@@ -40,8 +40,7 @@ def _finding(finding: Finding, width: int | None, indent: int, verbose: bool) ->
     for evidence in finding.evidence if detailed else ():
         lines += paragraph(evidence, width, indent, "dim")
     if finding.fix:
-        lead = "Fix (tried, works)" if finding.fix_verified else "Fix"
-        lines += paragraph(f"{lead}: {finding.fix}", width, indent, "cyan")
+        lines += paragraph(f"{fix_label(finding)}: {finding.fix}", width, indent, "cyan")
     # Never wrapped, so that they can be copied whole.
     return lines + [[(" " * (indent + 2), ""), (command, "bold")] for command in finding.commands]
 

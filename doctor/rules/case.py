@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from cudadoctor.checks import Check
+from cudadoctor.checks import Check, exporter_of
 from cudadoctor.facts import Facts
 from cudadoctor.kernels.facts import Build, Compiler, Run
 from cudadoctor.pathfinder.facts import Component, Copy, Fault, Gpu, Host
@@ -82,10 +82,8 @@ class Case:
 
     @property
     def compiler_name(self) -> str:
-        tool, name = (
-            self.compiler.tool,
-            "tileiras" if self.check.track == "cutile-rs" else self.check.label,
-        )
+        tool = self.compiler.tool
+        name = "tileiras" if self.check.track == "cutile-rs" else self.check.label
         return f"{name} {dotted(tool.release)}" if tool and tool.version else name
 
     @property
@@ -93,8 +91,8 @@ class Case:
         return next((b for b in self.compiler.builds if b.error and b.arch in self.archs), None)
 
     def runs(self, *tracks: str) -> list[tuple[Gpu, Run]]:
-        """The runs of this check's track, or of others, on the selected GPUs."""
-        runs = [run for run in self.facts.runs if run.track in (tracks or (self.check.track,))]
+        """The runs of this check's tracks, or of others, on the selected GPUs."""
+        runs = [run for run in self.facts.runs if run.track in (tracks or self.check.run_tracks)]
         return [(gpu, run) for gpu in self.gpus for run in runs if run.gpu == gpu.uuid]
 
     def refusals(self, code: int, *tracks: str) -> list[tuple[Gpu, Run]]:
@@ -118,18 +116,16 @@ class Case:
                 return ("driver",) if self.init_code is None else ()
             case "gpu", _:
                 return self._driver_unless_done("context") if self.plan.tracks("run") else ()
-            case "jit", _:
-                return self._driver_unless_done("nvrtc-ptx", "nvvm-ptx")
             case "cuda-oxide", _:
                 return self._driver_unless_done(f"{track}-ptx")
             case "toolkit", _:
                 return ("machine", "toolkit", "tileiras")
             case ("nvml" | "packages", _) | (_, "program"):
                 return (check.name,)
-            case _, "run":
-                return self._driver_unless_done(track)
+            case ("jit", _) | (_, "run"):
+                return self._driver_unless_done(*check.run_tracks)
             case _, "build":
-                return (track, "cuda-tile" if track == "tile" else f"{track}-export")
+                return (track, exporter_of(track))
             case _, "rust":
                 return () if track in self.facts.rust else (track,)
         return ()

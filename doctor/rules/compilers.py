@@ -22,10 +22,6 @@ from cudadoctor.rules.remedies import (
 from cudadoctor.words import excerpt, plural, sm_list, some
 
 
-def _is_tile(case: Case) -> bool:
-    return case.check.track in ("tile", "cutile-rs")
-
-
 def _reinstall(case: Case, copy: Copy | None) -> tuple[str, tuple[str, ...]]:
     if copy and copy.origin == "wheel" and copy.source:
         return f"Reinstall {copy.source}", (
@@ -115,11 +111,11 @@ def unsupported_gpu(case: Case) -> Findings:
         return
     arch, last = build.arch, last_toolkit(build.arch)
     targets = f"it targets {sm_list(compiler.targets)}" if compiler.targets else build.error
-    if _is_tile(case) and arch < 80:
+    if case.check.is_tile and arch < 80:
         yield absent(f"Tile needs compute capability 8.0, and this is sm_{arch}", targets)
         return
     first = first_toolkit(arch)
-    if _is_tile(case):
+    if case.check.is_tile:
         first = first and max(first, FIRST_TILE_FOR_ALL if arch == 90 else (13, 2))
         fix, commands = tile_fix(case)
     else:
@@ -205,7 +201,7 @@ def working(case: Case) -> Findings:
     """The compiler built the kernel for every architecture that was asked of it."""
     compiler = case.compiler
     if (tool := compiler.tool) and set(case.archs) <= {build.arch for build in compiler.builds}:
-        hidden = case.facts.component("tileiras" if _is_tile(case) else case.check.track).hidden
+        hidden = case.facts.component("tileiras" if case.check.is_tile else case.check.track).hidden
         hides = f"; hides {plural(len(hidden), 'other copy')}" if hidden else ""
         note = f"; {compiler.note}" if compiler.note else ""
         helpers = (h for h in compiler.helpers if h.source != "another host compiler")

@@ -78,11 +78,10 @@ def init_failed(case: Case) -> Findings:
 
     `cudadoctor explain NUMBER` says what the code means. `dmesg` may hold lines from NVRM."""
     if case.facts.driver and (status := case.facts.driver.init) and status.code:
-        known = codes.CODES.get(status.code)
         yield fail(
             f"CUDA does not start: {status}",
             case.symptoms,
-            known.meaning if known else None,
+            codes.meaning(status.code),
             fix=on_host(case, "Look in `dmesg` for lines from NVRM"),
             culprit=case.libcuda_path,
         )

@@ -9,8 +9,6 @@ from cudadoctor.rules.case import Case, rule
 from cudadoctor.rules.remedies import on_host
 from cudadoctor.words import capability, plural, size
 
-_ECC_UNCORRECTABLE = 214
-
 
 @rule("gpu.no-such-device", "gpu")
 def no_such_device(case: Case) -> Findings:
@@ -102,7 +100,9 @@ def ecc_errors(case: Case) -> Findings:
     Drain the GPU and reset it. If the errors come back, replace it."""
     for gpu in case.gpus:
         runs = [run for run in case.facts.runs if run.gpu == gpu.uuid]
-        hit = [run.error for run in runs if run.status and run.status.code == _ECC_UNCORRECTABLE]
+        hit = [
+            run.error for run in runs if run.status and run.status.code == codes.ECC_UNCORRECTABLE
+        ]
         if hit or gpu.uncorrected_ecc_errors:
             yield (fail if hit else warn)(
                 f"{gpu.name} has had uncorrected ECC errors",
@@ -121,11 +121,10 @@ def no_context(case: Case) -> Findings:
     `cudadoctor explain NUMBER` says what the code means. Look for Xid lines in `dmesg`."""
     for gpu, run in case.runs("context"):
         if run.status:
-            known = codes.CODES.get(run.status.code)
             yield fail(
                 f"{gpu.name} gives no context",
                 run.error,
-                known.meaning if known else None,
+                codes.meaning(run.status.code),
                 fix=on_host(case, "Look for Xid lines in `dmesg`"),
                 subject=gpu.label,
                 culprit=gpu.uuid,

@@ -185,7 +185,7 @@ def uvm(case: Case) -> Findings:
     elif case.init_code == codes.NOT_INITIALIZED and case.host.uvm_hmm:
         summary = "nvidia-uvm does not start, probably because its HMM mode fails on this kernel"
         fix = f"Put `options nvidia_uvm uvm_disable_hmm=1` in /etc/modprobe.d, then run {reload}"
-    elif case.init_code == 999 and case.facts.gpus:
+    elif case.init_code == codes.UNKNOWN and case.facts.gpus:
         summary = "NVML works and CUDA does not: nvidia-uvm is probably stuck, as after a suspend"
         fix = f"Run {reload}"
     else:

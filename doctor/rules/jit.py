@@ -9,8 +9,6 @@ from cudadoctor.rules.case import Case, rule
 from cudadoctor.rules.remedies import on_host, upgrade_driver
 from cudadoctor.words import excerpt
 
-PTX_TRACKS = ("nvrtc-ptx", "nvvm-ptx")
-
 
 def _unsetting(case: Case, names: tuple[str, ...]) -> tuple[str, Remedy] | None:
     if not (on := [name for name in names if case.variables.get(name, "0") not in ("", "0")]):
@@ -45,10 +43,9 @@ def disabled(case: Case) -> Findings:
     """CUDA_DISABLE_PTX_JIT turns the driver's compiler off. Cubins run; PTX does not load.
 
     Unset it, unless that is what you want."""
-    tracks = PTX_TRACKS if case.check.name == "jit" else ()
-    for _, run in case.refusals(codes.JIT_COMPILATION_DISABLED, *tracks)[:1]:
+    for _, run in case.refusals(codes.JIT_COMPILATION_DISABLED)[:1]:
         name, remedy = _unsetting(case, DISABLE_JIT) or (DISABLE_JIT[0], None)
-        yield (warn if tracks else fail)(
+        yield (warn if case.check.name == "jit" else fail)(
             f"{name} turns the driver's compiler off, so PTX will not load",
             run.error,
             fix=f"Unset {name}",
@@ -63,13 +60,12 @@ def too_new(case: Case) -> Findings:
     not load (error 222). That matters only to programs that hand PTX to the driver.
 
     Upgrade the driver, or use a compiler no newer than the driver's CUDA version."""
-    own = (case.check.track, f"{case.check.track}-ptx")
-    tracks = PTX_TRACKS if case.check.name == "jit" else own
+    advice = case.check.name == "jit"
+    tracks = () if advice else (case.check.track, f"{case.check.track}-ptx")
     for _, run in case.refusals(codes.UNSUPPORTED_PTX_VERSION, *tracks)[:1]:
         compiler = case.facts.compilers[run.track.removesuffix("-ptx")]
         needs = first_release_for_ptx(release(compiler.ptx))
         maker = f"{compiler.track.upper()} {dotted(compiler.tool.release)}" if compiler.tool else ""
-        advice = case.check.name == "jit"
         yield (warn if advice else fail)(
             f"PTX {compiler.ptx}{f' from {maker}' * advice} will not load on this "
             f"CUDA {dotted(case.driver_cuda)} driver{'; cubins do' * advice}",
@@ -87,9 +83,8 @@ def incomplete(case: Case) -> Findings:
     partial cuda-compat packages leave them out.
 
     Install the whole driver, and upgrade the NVIDIA Container Toolkit."""
-    tracks = PTX_TRACKS if case.check.name == "jit" else ()
-    for _, run in case.refusals(codes.JIT_COMPILER_NOT_FOUND, *tracks)[:1]:
-        tile = case.check.track in ("tile", "cutile-rs")
+    for _, run in case.refusals(codes.JIT_COMPILER_NOT_FOUND)[:1]:
+        tile = case.check.is_tile
         library = "libnvidia-tileiras.so" if tile else "libnvidia-ptxjitcompiler.so.1"
         mend = (
             "Upgrade the NVIDIA Container Toolkit"

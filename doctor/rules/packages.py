@@ -9,7 +9,7 @@ from cudadoctor.findings import Finding, Remedy, fail, ok, warn
 from cudadoctor.installers import another_build, pip, reinstall
 from cudadoctor.packages.facts import Package, Packages
 from cudadoctor.pathfinder.files import is_inside
-from cudadoctor.pathfinder.libraries import wheel_for
+from cudadoctor.pathfinder.libraries import wheels_for
 from cudadoctor.pathfinder.releases import dotted, minimum_driver, numbers, release
 from cudadoctor.registry import Findings
 from cudadoctor.rules.case import Case, rule
@@ -255,9 +255,7 @@ def missing_library(case: Case, name: str, package: Package) -> Findings:
         nvrtc = f"libnvrtc.so.{release(package.cuda)[0]}"
         needs |= {} if nvrtc in case.facts.libraries or nvrtc.endswith("11") else {nvrtc: "cupy"}
     if needs:
-        wheels = list(
-            dict.fromkeys(filter(None, (wheel_for(n, release(package.cuda)[0]) for n in needs)))
-        )
+        wheels = wheels_for(needs, release(package.cuda)[0])
         yield fail(
             f"{name} needs {some(needs)}, which is not installed",
             *(f"{library} is needed by {file}" for library, file in list(needs.items())[:3]),

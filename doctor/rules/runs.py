@@ -1,23 +1,22 @@
 """The kernels on the GPUs."""
 
+from cudadoctor.checks import SIMT_LABELS
 from cudadoctor.findings import fail, ok
 from cudadoctor.pathfinder import codes
 from cudadoctor.pathfinder.facts import Gpu
 from cudadoctor.pathfinder.releases import dotted, minimum_driver
 from cudadoctor.registry import Findings
 from cudadoctor.rules.case import Case, provenance, rule
-from cudadoctor.rules.jit import PTX_TRACKS
 from cudadoctor.rules.remedies import on_host, upgrade_driver
 from cudadoctor.words import plural
 
-_SIMT = {"nvrtc": "NVRTC", "nvvm": "NVVM"}
 _EXPLAINED_ELSEWHERE = (codes.UNSUPPORTED_PTX_VERSION, codes.JIT_COMPILATION_DISABLED)
 
 
 def _failures(case: Case) -> list[tuple[Gpu, str, int | None]]:
     name = case.check.name
     jit = name == "jit"
-    tracks = PTX_TRACKS if jit else (name, f"{name}-ptx") if name == "cuda-oxide" else ()
+    tracks = (name, f"{name}-ptx") if name == "cuda-oxide" else ()
     runs = (
         (gpu, run.error, run.status.code if run.status else None) for gpu, run in case.runs(*tracks)
     )
@@ -72,11 +71,11 @@ def refused(case: Case) -> Findings:
 
     `cudadoctor explain NUMBER` says what the code means."""
     for gpu, error, code in _failures(case)[:1]:
-        known, tool = codes.CODES.get(code or 0), case.compiler.tool
+        tool = case.compiler.tool
         yield fail(
             f"the driver does not run the vector add on {gpu.label}",
             error,
-            known.meaning if known else None,
+            codes.meaning(code),
             f"built by {provenance(tool)}" if tool else None,
             fix=upgrade_driver(case, None)
             if code in (200, 209, 218, 227, 300)
@@ -91,10 +90,12 @@ def exact(case: Case) -> Findings:
     name, count = case.check.name, len(case.gpus)
     where = f" on {plural(count, 'GPU')}" if count > 1 else ""
     if name == "simt":
-        if ran := [label for track, label in _SIMT.items() if case.states[track].name == "passed"]:
+        if ran := [
+            label for track, label in SIMT_LABELS.items() if case.states[track].name == "passed"
+        ]:
             yield ok(f"vector add, exact{where}  {', '.join(ran)}")
         return
-    runs = case.runs(*(PTX_TRACKS if name == "jit" else ()))
+    runs = case.runs()
     if len({gpu.uuid for gpu, run in runs if not run.error}) == count:
         what = "SIMT, Tile and SIMT in a chain" if name == "stream" else "vector add"
         if name == "jit":

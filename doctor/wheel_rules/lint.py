@@ -11,7 +11,7 @@ from cudadoctor.pathfinder.libraries import (
     cuda_major,
     family,
     major_in_name,
-    wheel_for,
+    wheels_for,
 )
 from cudadoctor.pathfinder.releases import release
 from cudadoctor.registry import Findings
@@ -157,9 +157,7 @@ def undeclared_library(case: LintCase) -> Findings:
         )
     ]
     if artifact.name and names:
-        wheels = dict.fromkeys(
-            filter(None, (wheel_for(name, release(artifact.cuda)[0]) for name in names))
-        )
+        wheels = wheels_for(names, release(artifact.cuda)[0])
         yield fail(
             f"it needs {some(names)} and does not say so",
             fix=f"Require {', '.join(wheels)}",

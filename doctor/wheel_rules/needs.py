@@ -10,6 +10,7 @@ from cudadoctor.pathfinder.libraries import (
     family,
     major_in_name,
     wheel_for,
+    wheels_for,
 )
 from cudadoctor.pathfinder.releases import release
 from cudadoctor.registry import Findings
@@ -95,8 +96,7 @@ def missing_library(case: WheelCase) -> Findings:
     )
     missing = {name: binary.name for binary in best for name in lacking(binary)}
     if missing:
-        major = release(artifact.cuda)[0] or None
-        wheels = dict.fromkeys(filter(None, (wheel_for(name, major) for name in missing)))
+        wheels = wheels_for(missing, release(artifact.cuda)[0])
         in_extra = all(promised(artifact, name, {}, extras=True) for name in missing)
         yield fail(
             f"it needs {some(missing)}, which nothing supplies",
