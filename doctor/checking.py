@@ -17,16 +17,20 @@ from cudadoctor.saved import FilePath, read_facts
 def run_check(
     session: Session, policy: Policy, python: FilePath | None, machine: FilePath | None
 ) -> Report[Facts]:
-    session.timeout = policy.timeout or DEFAULT_TIMEOUT  # for finding the target too
     if machine is None:
-        return check_target(session, policy, find_target(session, python))
+        return check_target(session, policy, open_target(session, policy, python))
     if python is not None:
         raise InputError("--machine replays a saved report, so --python has nothing to examine")
     return replay(read_facts(machine), policy, str(machine))
 
 
-def check_target(session: Session, policy: Policy, target: Target) -> Report[Facts]:
+def open_target(session: Session, policy: Policy, python: FilePath | None) -> Target:
+    """Put the session under the policy's deadline first, since finding a target is a probe."""
     session.timeout = policy.timeout or DEFAULT_TIMEOUT
+    return find_target(session, python)
+
+
+def check_target(session: Session, policy: Policy, target: Target) -> Report[Facts]:
     plan = make_plan(policy, distribution_names(target))
     examination = Examination(session, target, plan).begin()
     from cudadoctor.judge import judge  # the rules load while the compilers work

@@ -132,3 +132,10 @@ def test_every_code_that_a_message_points_to_exists():
 def test_explain_loads_no_cuda(machine):
     code = "import sys; from cudadoctor.explain import explain; explain('gpu.busy'); print('cuda' in sys.modules)"
     assert machine.call(sys.executable, "-c", code).stdout == "False\n"
+
+
+@pytest.mark.parametrize("command", ["check", "fix"])
+def test_the_timeout_covers_an_interpreter_that_hangs(machine, command):
+    machine.script("python", "sleep 10; echo too late >&2", machine.folder / "slow")
+    said = machine.refusal(command, "--python", machine.folder / "slow/python", "--timeout", "1")
+    assert "no answer" in said

@@ -86,9 +86,9 @@ def fix(args: Namespace, session: Session) -> None:
       eval "$(cudadoctor fix)"
       cudadoctor fix --profile full --shell fish | source
     """
-    from cudadoctor.checking import check_target
+    from cudadoctor.checking import check_target, open_target
     from cudadoctor.pathfinder.files import text_of
-    from cudadoctor.pathfinder.target import find_target, with_changes
+    from cudadoctor.pathfinder.target import with_changes
     from cudadoctor.pathfinder.variables import Changes
     from cudadoctor.policy import make_policy
     from cudadoctor.shell import shell_lines
@@ -97,7 +97,7 @@ def fix(args: Namespace, session: Session) -> None:
     changes: Changes = {}
     reasons: list[str] = []
     with progress() as session.on_wait:
-        target = find_target(session, args.python)
+        target = open_target(session, policy, args.python)
         # One fault can hide another, so check again after each change.
         while True:
             report = check_target(session, policy, with_changes(target, changes))
