@@ -6,6 +6,7 @@ the standard library of Python 3.8.
 
 from __future__ import annotations
 
+import fcntl
 import os
 import pickle
 import sys
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 HEADER = 4
+_SIGKILL = 9  # importing `signal` would slow every probe
 
 
 def frame(message: object) -> bytes:
@@ -64,9 +66,24 @@ def _load(entry: str) -> Any:
     return getattr(module, function)
 
 
-def serve(requests: int, replies: int, entry: str) -> NoReturn:
+def tie(lifeline: int, group: int) -> bool:
+    """Have the kernel kill a probe's process group when the parent dies, even by SIGKILL.
+    False if it has died already."""
+    try:
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, _SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+        os.read(lifeline, 1)  # nothing is ever written, so this returns only at the pipe's end
+    except OSError:
+        return True
+    return False
+
+
+def serve(requests: int, replies: int, lifeline: int, entry: str) -> NoReturn:
     """Run ``module:function`` or ``file.py:function`` with a channel, then exit at once."""
     try:
+        if not tie(lifeline, os.getpgrp()):  # the parent may die before it gets to do this
+            os._exit(0)
         os.set_inheritable(requests, False)
         os.set_inheritable(replies, False)
         channel = Channel(requests, replies)

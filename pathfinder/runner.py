@@ -33,11 +33,11 @@ _NO_CACHES = {"CUDA_CACHE_DISABLE": "1", "CUDA_TILE_CACHE_DIR": "0"}
 # Drops the working folder from the path before any import, then runs child.py.
 _BOOTSTRAP = """\
 import sys
-source, requests, replies, entry, *path = sys.argv[1:]
+source, requests, replies, lifeline, entry, *path = sys.argv[1:]
 sys.path[:] = [folder for folder in path or sys.path if folder]
 import gc; gc.disable()
 with open(source) as file: exec(compile(file.read(), source, "exec"))
-serve(int(requests), int(replies), entry)
+serve(int(requests), int(replies), int(lifeline), entry)
 """
 
 
@@ -234,7 +234,7 @@ class Session:
             else:
                 pid = _spawn(entry, python, variables, theirs)
             self._probes.append(probe := Probe(self, name, pid, ours))
-            _tie(lifeline[0], pid)
+            child.tie(lifeline[0], pid)  # for an interpreter that never reaches `serve`
         except OSError as error:
             raise InputError(f"cannot start {python or sys.executable}: {error.strerror}") from None
         finally:
@@ -265,7 +265,7 @@ class Session:
             os.environ.clear()
             os.environ.update(variables)
             sys.modules["tempfile"].tempdir = self.scratch  # type: ignore[attr-defined]
-            child.serve(theirs[0], theirs[1], entry)
+            child.serve(theirs[0], theirs[1], theirs[3], entry)
         finally:
             os._exit(1)
 
@@ -314,7 +314,7 @@ def _pipe() -> tuple[int, ...]:
 def _spawn(entry: str, python: str | None, environ: dict[str, str], fds: tuple[int, ...]) -> int:
     # Numbers above every source, so that no copy overwrites a descriptor still to be copied.
     requests, replies, lifeline = (max(fds) + n for n in (1, 2, 3))
-    arguments = ["-c", _BOOTSTRAP, child.__file__, str(requests), str(replies), entry]
+    arguments = ["-c", _BOOTSTRAP, child.__file__, *map(str, (requests, replies, lifeline)), entry]
     if python is None:
         gone = path_entries(os.environ) - path_entries(environ)
         here = os.path.realpath("/proc/self/cwd")  # a caller's script or test runner may add it
@@ -335,11 +335,3 @@ def _spawn(entry: str, python: str | None, environ: dict[str, str], fds: tuple[i
         ],
         setpgroup=0,
     )
-
-
-def _tie(lifeline: int, group: int) -> None:
-    """Have the kernel kill a probe's process group when we die, even by SIGKILL."""
-    with contextlib.suppress(OSError):
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -57,6 +57,20 @@ def test_a_signal_in_each_phase(machine, phase, number):
         machine.assert_nothing_left()
 
 
+@pytest.mark.parametrize("fork", [True, False])
+@pytest.mark.parametrize("delay", [0, 0.5])
+def test_a_probe_ends_with_a_parent_that_is_killed_while_starting_it(machine, fork, delay):
+    code = f"""
+import os, time
+from cudadoctor.pathfinder import runner
+runner.Probe = lambda *_: (time.sleep({delay}), os.kill(os.getpid(), 9))
+runner.Session(fork={fork}).start("hung", "{machine.folder}/hung.py:probe")
+"""
+    (machine.folder / "hung.py").write_text("import time; time.sleep(120)")
+    assert machine.call(sys.executable, "-c", code).returncode == -signal.SIGKILL
+    wait_for(lambda: not machine.processes())
+
+
 def test_sixteen_checks_at_once(machine):
     with ThreadPoolExecutor(16) as pool:
         results = list(
